@@ -1,0 +1,1 @@
+"""The default hand and its gestures."""

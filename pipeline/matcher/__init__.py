@@ -1,0 +1,1 @@
+"""Finds templates in images. Loads without Dask, OpenGL, trimesh or matplotlib."""

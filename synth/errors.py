@@ -1,0 +1,18 @@
+"""The one error that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the cause and the way out."""
+
+
+def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
+    """Return a sentence that offers the known name nearest to `name`, or else lists them."""
+    names = list(known)
+    if close := get_close_matches(name, names, n=1):
+        return f'Did you mean "{close[0]}"?'
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:most])}{', ...' if len(names) > most else '.'}"

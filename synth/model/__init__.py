@@ -1,0 +1,1 @@
+"""3D models: loading, rigging and posing."""

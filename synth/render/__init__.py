@@ -1,0 +1,1 @@
+"""Renderers: posed triangles in, colour, depth and surface numbers out."""

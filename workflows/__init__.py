@@ -1,0 +1,1 @@
+"""Recipes and cluster set-ups that run as they are."""
