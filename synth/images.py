@@ -119,7 +119,7 @@ def _read(
     if name is None:
         name = str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "image"))
     try:
-        with Image.open(file, formats=_FORMATS) as image:  # type: ignore[arg-type]
+        with Image.open(file, formats=_FORMATS) as image:
             _check_size(*image.size, name)
             if longest_side is not None:
                 shrink = longest_side / max(image.size)
