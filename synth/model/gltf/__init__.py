@@ -1,0 +1,1 @@
+"""Reads glTF 2.0 and GLB files, with their skins, morph targets and animations."""

@@ -1,0 +1,106 @@
+"""Building, moving and joining meshes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synth.errors import InputError
+from synth.model.limits import MAX_COORDINATE
+from synth.model.model import Material, Mesh
+
+# For a file that states no colour: pure white would clip under most lights and lose its creases.
+PLAIN = Material(color=(0.6, 0.6, 0.6))
+
+
+def make_mesh(
+    vertices: NDArray,
+    faces: NDArray,
+    material: Material = PLAIN,
+    normals: NDArray | None = None,
+    uv: NDArray | None = None,
+    colors: NDArray | None = None,
+) -> Mesh:
+    """Return a checked mesh of one material. Missing normals are zero until `fill_normals`."""
+    count = len(vertices)
+    check_coordinates(vertices)
+    if len(faces) and not 0 <= faces.min() <= faces.max() < count:
+        raise InputError("a face refers to a vertex that does not exist. Export the model again.")
+
+    def attribute(values: NDArray | None, width: int, default: float) -> NDArray[np.float32]:
+        if values is None:
+            return np.full((count, width), default, np.float32)
+        usable = np.abs(values) < MAX_COORDINATE
+        return np.ascontiguousarray(np.where(usable, values, default), np.float32)
+
+    return Mesh(
+        vertices=np.array(vertices, np.float32, order="C"),
+        faces=np.array(faces, np.int32, order="C"),
+        normals=unit(attribute(normals, 3, 0)),
+        uv=attribute(uv, 2, 0),
+        colors=attribute(colors, 3, 1).clip(0, 1),
+        face_material=np.zeros(len(faces), np.int32),
+        materials=(material,),
+    )
+
+
+def check_coordinates(values: NDArray, what: str = "vertices") -> None:
+    """Raise an `InputError` unless all values are finite and of a workable size."""
+    if not np.isfinite(values).all():
+        raise InputError(f"has NaN or infinite {what}. Repair the model and export it again.")
+    if values.size and np.abs(values).max() > MAX_COORDINATE:
+        raise InputError(f"has {what} beyond {MAX_COORDINATE:g}. Export it in larger units.")
+
+
+def transform_mesh(mesh: Mesh, matrix: NDArray[np.float64]) -> Mesh:
+    """Return the mesh moved by a (4, 4) matrix, still wound outward if that mirrors it."""
+    linear = matrix[:3, :3]
+    vertices = mesh.vertices @ linear.T + matrix[:3, 3]
+    check_coordinates(vertices)
+    mirrors = np.linalg.det(linear) < 0
+    cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * (-1 if mirrors else 1)
+    return replace(
+        mesh,
+        vertices=vertices.astype(np.float32),
+        normals=unit(mesh.normals @ cofactors.T).astype(np.float32),
+        faces=np.ascontiguousarray(mesh.faces[:, ::-1]) if mirrors else mesh.faces,
+    )
+
+
+def join_meshes(meshes: Sequence[Mesh]) -> Mesh:
+    """Return one mesh with the vertices and faces of all, in order."""
+    if not any(len(mesh.faces) for mesh in meshes):
+        raise InputError(
+            "has no triangles. A model needs a surface: points and lines can't be rendered."
+        )
+    starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]], dtype=np.int32)
+    slots: dict[Material, int] = {}
+    face_material = []
+    for mesh in meshes:
+        renumber = [slots.setdefault(material, len(slots)) for material in mesh.materials]
+        face_material.append(np.array(renumber, np.int32)[mesh.face_material])
+    return Mesh(
+        vertices=np.concatenate([mesh.vertices for mesh in meshes]),
+        faces=np.concatenate([m.faces + start for m, start in zip(meshes, starts, strict=True)]),
+        normals=np.concatenate([mesh.normals for mesh in meshes]),
+        uv=np.concatenate([mesh.uv for mesh in meshes]),
+        colors=np.concatenate([mesh.colors for mesh in meshes]),
+        face_material=np.concatenate(face_material),
+        materials=tuple(slots),
+    )
+
+
+def unit(vectors: NDArray) -> NDArray:
+    """Return the (..., d) vectors at length one; zero vectors stay zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def group_rows(rows: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the first index of each distinct row, in order of appearance, and each row's group."""
+    rows = np.ascontiguousarray(rows + rows.dtype.type(0))  # -0.0 and 0.0 have different bytes.
+    keys = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[group]

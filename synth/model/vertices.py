@@ -1,0 +1,44 @@
+"""Renumbering a model's vertices, with all that hangs on them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synth.model.model import Model
+
+
+def take_vertices(
+    model: Model, source: NDArray[np.integer], faces: NDArray, face_material: NDArray
+) -> Model:
+    """Return the model with new `faces`, whose vertex `i` is a copy of the old `source[i]`."""
+    mesh, skin = model.mesh, model.skin
+    return replace(
+        model,
+        mesh=replace(
+            mesh,
+            vertices=mesh.vertices[source],
+            normals=mesh.normals[source],
+            uv=mesh.uv[source],
+            colors=mesh.colors[source],
+            faces=np.ascontiguousarray(faces, np.int32),
+            face_material=np.ascontiguousarray(face_material, np.int32),
+        ),
+        skin=replace(
+            skin, vertex_bones=skin.vertex_bones[source], vertex_weights=skin.vertex_weights[source]
+        ),
+        gestures={
+            name: tuple(
+                pose if pose.offsets is None else replace(pose, offsets=pose.offsets[source])
+                for pose in poses
+            )
+            for name, poses in model.gestures.items()
+        },
+        limb=None if model.limb is None else model.limb[source],
+    )
+
+
+def keep_faces(model: Model, keep: NDArray[np.bool_]) -> Model:
+    """Return the model with just these faces and the vertices that they use."""
+    used, faces = np.unique(model.mesh.faces[keep], return_inverse=True)
+    return take_vertices(model, used, faces.reshape(-1, 3), model.mesh.face_material[keep])
