@@ -1,0 +1,81 @@
+"""How images are turned into scores: a recipe's [match] table."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from synth.errors import InputError, suggest
+
+# Raise this whenever resampling, edges, fields or scores would give another number for the same
+# image: the histograms of older detectors are void from then on.
+DEFINITIONS_VERSION = 1
+
+Cost = Literal["oriented", "ocm", "dcm"]
+
+_RANGES = {
+    "tau": (1, 64),
+    "orientations": (1, 64),
+    "edge_low": (0, 255),
+    "edge_high": (0, 255),
+    "points": (8, 1024),
+    "neighbourhood": (0, 16),
+    "object_prior": (0, 1),
+    "false_positive_rate": (1e-4, 1),
+    "overlap": (0, 1),
+    "smallest": (0.01, 1),
+    "largest": (0.01, 4),
+}
+
+
+@dataclass(frozen=True)
+class MatchSettings:
+    """What learning and matching must agree on, and the defaults of a search.
+
+    Attributes
+    ----------
+    cost
+        What a template point pays. "oriented" is the distance to the nearest edge of its own
+        orientation group; "ocm" and "dcm" add a price for the difference in orientation instead.
+    tau
+        Where distances are truncated, in pixels of a pyramid level.
+    orientations
+        The number of orientation groups.
+    edge_low, edge_high
+        Canny's thresholds, as the height of a sharp step in grey levels.
+    points
+        The most points of a template that are scored, evenly spaced along it.
+    neighbourhood
+        p(z|H_j) takes the best score within this many pixels of the true position.
+    object_prior
+        The share of p(z|H_0) that comes from images with an object.
+    false_positive_rate
+        The share of images without an object that may give a match at the default threshold.
+    overlap
+        A match is dropped if it shares more than this much of the smaller box with a better one.
+    smallest, largest
+        The objects to look for: their longer side as a share of the image's shorter side.
+        The sizes that the templates had in the learning images are always searched.
+    """
+
+    cost: Cost = "oriented"
+    tau: float = 12.0
+    orientations: int = 8
+    edge_low: float = 10.0
+    edge_high: float = 25.0
+    points: int = 64
+    neighbourhood: int = 2
+    object_prior: float = 0.5
+    false_positive_rate: float = 0.05
+    overlap: float = 0.5
+    smallest: float = 0.2
+    largest: float = 0.5
+
+    def __post_init__(self) -> None:
+        if self.cost not in get_args(Cost):
+            raise InputError(
+                f'there is no cost "{self.cost}". {suggest(self.cost, get_args(Cost))}'
+            )
+        for name, (low, high) in _RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise InputError(f"{name} is {getattr(self, name)}; it must be {low} to {high}.")
+        if self.edge_low > self.edge_high:
+            raise InputError(f"edge_low is {self.edge_low}; it must not be above edge_high.")
