@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from importlib.resources import as_file, files
 
+from synth.hand.adopt import as_hand
 from synth.model.files import read_model
 from synth.model.model import Model
 
@@ -18,4 +19,7 @@ def load_model(
     if path is None:
         with as_file(files("synth.assets") / "hand.glb") as default:
             return load_model(default, bones=bones)
-    return read_model(path, allow_outside=allow_outside)
+    model = read_model(path, allow_outside=allow_outside)
+    if model.kind != "skinned":
+        return model
+    return as_hand(model, bones) or model

@@ -1,0 +1,177 @@
+"""Cuts a hand off at the wrist and gives it a forearm, so that all hands end alike."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import ConvexHull
+
+from synth.hand.anatomy import FOREARM, ramp
+from synth.model.model import LIMB_LENGTH, Mesh
+
+Weights = NDArray[np.float64]  # (vertices, bones)
+
+_RINGS, _AROUND = 20, 16
+# Metres past the wrist; then half the width and half the thickness there.
+_PROFILE = np.array(
+    [
+        (0.000, 0.0295, 0.0200),
+        (0.020, 0.0280, 0.0200),
+        (0.050, 0.0295, 0.0225),
+        (0.120, 0.0360, 0.0300),
+        (0.190, 0.0415, 0.0375),
+        (0.250, 0.0425, 0.0400),
+    ]
+)
+
+
+def cut(mesh: Mesh, weights: Weights, level: float = 0.0) -> tuple[Mesh, Weights]:
+    """Return the part of a skinned mesh above y = `level`, with the triangles there clipped."""
+    table = _table(mesh, weights)
+    table[np.abs(table[:, 1] - level) < 1e-5, 1] = level
+    height = table[:, 1] - level
+    low, high = height[mesh.faces].min(axis=1), height[mesh.faces].max(axis=1)
+    whole = (low >= 0) & (high > 0)
+    faces, materials = mesh.faces[whole].tolist(), mesh.face_material[whole].tolist()
+
+    crossings: dict[tuple[int, int], int] = {}
+    for face in np.flatnonzero((low < 0) & (high > 0)):
+        corners, polygon = mesh.faces[face].tolist(), []
+        for a, b in zip(corners, corners[1:] + corners[:1], strict=True):
+            if height[a] >= 0:
+                polygon.append(a)
+            if height[a] * height[b] < 0:
+                edge = min(a, b), max(a, b)
+                polygon.append(crossings.setdefault(edge, len(table) + len(crossings)))
+        for n in range(2, len(polygon)):
+            faces.append([polygon[0], polygon[n - 1], polygon[n]])
+            materials.append(mesh.face_material[face])
+
+    starts, ends = np.array(list(crossings), int).reshape(-1, 2).T
+    share = (height[starts] / (height[starts] - height[ends]))[:, None]
+    rim = table[starts] * (1 - share) + table[ends] * share
+    rim[:, 1] = level
+    return _from_table(mesh, np.vstack([table, rim]), np.array(faces), np.array(materials))
+
+
+def add_forearm(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
+    """Return a hand that `cut` left open at y = 0 with a closed forearm, bound to its own bone."""
+    table = _table(mesh, weights)
+    at_wrist = mesh.vertices[:, 1] == 0
+    rim = _outline(table[at_wrist])
+    centre = (rim[:, :3].min(axis=0) + rim[:, :3].max(axis=0)) / 2
+    rim_angles = _angles(rim[:, :3] - centre)
+    angles = np.linspace(-np.pi, np.pi, _AROUND, endpoint=False)
+
+    # The first rings ease from the wrist's own outline and looks into the plain profile.
+    start = np.column_stack([np.interp(angles, rim_angles, x, period=2 * np.pi) for x in rim.T])
+    limb = np.linspace(0, LIMB_LENGTH, _RINGS + 1)[1:]
+    eased = ramp(limb, -0.005, 0.035)[:, None, None]
+    rings = start * (1 - eased) + np.median(rim, axis=0) * eased
+    tube = _tube(limb, angles, girth=np.ptp(rim[:, [0, 2]], axis=0)) + centre
+    rings[..., :3] = start[:, :3] * (1 - eased) + tube * eased
+    rings[..., 1] = -limb[:, None]
+    normals = np.cross(
+        np.roll(rings[..., :3], -1, axis=1) - np.roll(rings[..., :3], 1, axis=1),
+        np.gradient(rings[..., :3], axis=0),
+    )
+    rings[..., 3:6] = normals
+    end = rings[-1].mean(axis=0)
+    end[3:6] = 0, -1, 0
+
+    arm = np.vstack([rim, rings.reshape(-1, table.shape[1]), end])
+    arm[:, 6:8] = _continued_uv(mesh, arm[:, :3], rim[:, 6:8])
+    faces = _tube_faces(rim_angles, angles) + len(table)
+    material = np.bincount(mesh.face_material[at_wrist[mesh.faces].any(axis=1)]).argmax()
+    mesh, weights = _from_table(
+        mesh,
+        np.vstack([table, arm]),
+        np.vstack([mesh.faces, faces]),
+        np.append(mesh.face_material, np.full(len(faces), material)),
+    )
+    carried = ramp(mesh.vertices[:, 1], 0.016, -0.026)
+    weights *= 1 - carried[:, None]
+    weights[:, FOREARM] += carried
+    return mesh, weights
+
+
+def _outline(section: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the rows of a cross-section that lie on its outside, once each, in order of angle."""
+    _, first = np.unique(section[:, :3].round(6), axis=0, return_index=True)
+    section = section[first]
+    sides = ConvexHull(section[:, [0, 2]]).equations
+    depth = -(section[:, [0, 2]] @ sides[:, :2].T + sides[:, 2]).max(axis=1)
+    section = section[depth < 0.003]
+    centre = (section[:, :3].min(axis=0) + section[:, :3].max(axis=0)) / 2
+    return section[np.argsort(_angles(section[:, :3] - centre))]
+
+
+def _angles(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.arctan2(points[:, 2], points[:, 0])
+
+
+def _tube(
+    limb: NDArray[np.float64], angles: NDArray[np.float64], girth: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return (rings, around, 3) points of the profile, fitted to a wrist `girth` wide and thick."""
+    fit = np.clip(girth / 2 / _PROFILE[0, 1:], 0.7, 1.25)
+    wide, thick = (np.interp(limb, _PROFILE[:, 0], _PROFILE[:, n + 1]) * fit[n] for n in (0, 1))
+    cos, sin = np.cos(angles), np.sin(angles)
+    radius = 1 / np.hypot(cos / wide[:, None], sin / thick[:, None])
+    return radius[..., None] * np.column_stack([cos, 0 * cos, sin])
+
+
+def _tube_faces(rim_angles: NDArray[np.float64], angles: NDArray[np.float64]) -> NDArray[np.int_]:
+    """Return the triangles over a rim, `_RINGS` even rings and an end point, numbered so."""
+    count = len(rim_angles)
+    grid = count + np.arange(_RINGS * _AROUND).reshape(_RINGS, _AROUND)
+    after = np.roll(grid, -1, axis=1)
+    zipped, upper, lower = [], count - 1, grid[0, -1]
+    for vertex in np.argsort(np.append(rim_angles, angles), kind="stable"):
+        zipped.append((upper, vertex, lower))
+        upper, lower = (vertex, lower) if vertex < count else (upper, vertex)
+    bands = [
+        np.stack([grid[:-1], after[:-1], grid[1:]], axis=-1),
+        np.stack([after[:-1], after[1:], grid[1:]], axis=-1),
+        np.stack([grid[-1], after[-1], np.full(_AROUND, grid.max() + 1)], axis=-1),
+    ]
+    return np.vstack([zipped, *(band.reshape(-1, 3) for band in bands)])
+
+
+def _continued_uv(
+    mesh: Mesh, points: NDArray[np.float64], rim_uv: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return texture coordinates for new `points`.
+
+    A projected texture simply goes on. An atlas has no room for a forearm, which therefore takes
+    the colour of one spot on the wrist.
+    """
+    known = np.column_stack([mesh.vertices, np.ones(len(mesh.vertices))])
+    projection = np.linalg.lstsq(known, mesh.uv)[0]
+    if np.abs(known @ projection - mesh.uv).max() < 1e-3:
+        return points @ projection[:3] + projection[3]
+    near = np.flatnonzero(np.abs(mesh.vertices[:, 1] - 0.01) < 0.01)
+    spot = mesh.uv[near[mesh.vertices[near, 2].argmin()]] if len(near) else rim_uv[0]
+    return np.tile(spot, (len(points), 1)).astype(np.float64)
+
+
+def _table(mesh: Mesh, weights: Weights) -> NDArray[np.float64]:
+    """Return everything about each vertex in one row, so that rows can be blended."""
+    return np.hstack([mesh.vertices, mesh.normals, mesh.uv, mesh.colors, weights], dtype=np.float64)
+
+
+def _from_table(
+    mesh: Mesh, table: NDArray[np.float64], faces: NDArray[np.int_], materials: NDArray[np.int_]
+) -> tuple[Mesh, Weights]:
+    used, corners = np.unique(faces, return_inverse=True)
+    vertices, normals, uv, colors, weights = np.hsplit(table[used], [3, 6, 8, 11])
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+    return replace(
+        mesh,
+        vertices=vertices.astype(np.float32),
+        faces=corners.reshape(-1, 3).astype(np.int32),
+        normals=normals.astype(np.float32),
+        uv=uv.astype(np.float32),
+        colors=colors.astype(np.float32),
+        face_material=materials.astype(np.int32),
+    ), weights.copy()

@@ -1,0 +1,1 @@
+"""Makes assets/hand.glb: `python -m synth.hand.generator`."""

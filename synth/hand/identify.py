@@ -1,0 +1,224 @@
+"""Finds a hand's bones in someone else's skeleton, by their names or else by their layout."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+
+from synth.errors import InputError, suggest
+from synth.hand.anatomy import BONES, DIGIT_BONES, DIGITS
+from synth.model.model import Model
+
+Roles = dict[str, int]  # from our bones' names to a rig's bones
+ROLES = ("wrist", *(BONES[bone] for bone in DIGIT_BONES.ravel()))
+
+# "middle" comes last, since it may also name a finger's second bone.
+_DIGIT_WORDS = {
+    "thumb": {"thumb", "親指"},
+    "index": {"index", "pointer", "forefinger", "人指", "人差指"},
+    "ring": {"ring", "薬指"},
+    "little": {"little", "pinky", "pinkie", "小指"},
+    "middle": {"middle", "mid", "中指"},
+}
+_SIDE_WORDS = {
+    "r": "right",
+    "right": "right",
+    "右": "right",
+    "l": "left",
+    "left": "left",
+    "左": "left",
+}
+_SEGMENT_WORDS = ("metacarpal", "proximal", "intermediate", "middle", "distal", "tip", "end")
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """A skinned model's skeleton, as it lies in the mesh."""
+
+    names: tuple[str, ...]
+    parents: NDArray[np.int32]
+    heads: NDArray[np.float64]  # (bones, 3)
+    weights: csr_array  # (vertices, bones)
+
+    @classmethod
+    def of(cls, model: Model) -> "Rig":
+        skin = model.skin
+        count, influences = skin.vertex_bones.shape
+        places = np.arange(count).repeat(influences), skin.vertex_bones.ravel()
+        weights = csr_array((skin.vertex_weights.ravel(), places), (count, len(skin.names)))
+        heads = np.linalg.pinv(skin.inverse_bind)[:, :3, 3]
+        return cls(skin.names, skin.parents, heads, weights)
+
+    @cached_property
+    def deforming(self) -> list[int]:
+        """The bones that carry skin, unlike the controls and end markers of many rigs."""
+        return np.flatnonzero(self.weights.max(axis=0).toarray() > 0.1).tolist()
+
+    @cached_property
+    def words(self) -> list[list[str]]:
+        """The words and numbers in each bone's name: "rHand_Mid01" has r, hand, mid and 01."""
+        pattern = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[左右]|[^\W\d_A-Za-z左右]+"
+        return [[word.lower() for word in re.findall(pattern, name)] for name in self.names]
+
+
+def identify(rig: Rig, mapping: Mapping[str, str], source: str) -> Roles:
+    """Return those bones of one hand that can be found, all of `ROLES` if it is whole.
+
+    Of two hands the right is taken, unless `mapping`, which overrules all else, names the other.
+    """
+    given = {}
+    for role, name in mapping.items():
+        if role not in ROLES:
+            raise InputError(f'{source}: a hand has no bone "{role}". {suggest(role, ROLES, 16)}')
+        if name not in rig.names:
+            raise InputError(
+                f'{source}: "{role}" is mapped to bone "{name}", which it lacks. '
+                + suggest(name, rig.names)
+            )
+        given[role] = rig.names.index(name)
+
+    hands = list(_by_names(rig))
+    if not any(len(hand) == len(ROLES) for hand in hands):
+        hands = list(_by_layout(rig, _tree(rig))) or hands
+    if not hands:
+        return given
+    if not given:
+        return max(hands, key=lambda hand: (len(hand), _side(rig, max(hand.values())) == "right"))
+    target = rig.heads[list(given.values())].mean(axis=0)
+    gaps = [np.linalg.norm(rig.heads[list(hand.values())].mean(axis=0) - target) for hand in hands]
+    found = hands[np.argmin(gaps)]
+    return {role: bone for role, bone in found.items() if bone not in given.values()} | given
+
+
+def lineage(parents: NDArray[np.int32], bone: int) -> list[int]:
+    """Return a bone and its ancestors, the root last."""
+    line = [bone]
+    while parents[line[-1]] >= 0:
+        line.append(int(parents[line[-1]]))
+    return line
+
+
+def _side(rig: Rig, bone: int) -> str | None:
+    return next((_SIDE_WORDS[word] for word in rig.words[bone] if word in _SIDE_WORDS), None)
+
+
+def _by_names(rig: Rig) -> Iterator[Roles]:
+    """Yield the bones of each side that has at least three named digits."""
+    sides: dict[str | None, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for bone in rig.deforming:
+        words = set(rig.words[bone])
+        digit = next((digit for digit, known in _DIGIT_WORDS.items() if known & words), None)
+        if digit and not words & {"toe", "foot"}:
+            sides[_side(rig, bone)][digit].append(bone)
+
+    def order(bone: int) -> tuple[int, list[int], list[int]]:
+        words = rig.words[bone]
+        segments = [n for n, word in enumerate(_SEGMENT_WORDS) if word in words]
+        if len(segments) > 1 and "middle" in words:
+            segments.remove(_SEGMENT_WORDS.index("middle"))
+        numbers = [int(word) for word in words if word.isdecimal()]
+        return len(lineage(rig.parents, bone)), segments, numbers
+
+    for chains in sides.values():
+        if len(chains) >= 3:
+            ordered = {digit: sorted(chain, key=order) for digit, chain in chains.items()}
+            yield _roles(rig, _wrist(rig, [chain[0] for chain in ordered.values()]), ordered)
+
+
+def _wrist(rig: Rig, bases: list[int]) -> int | None:
+    """Return the nearest bone named as a wrist, or else the one from which all `bases` hang."""
+    gaps = np.linalg.norm(rig.heads - rig.heads[bases].mean(axis=0), axis=1)
+    other = set().union(*_DIGIT_WORDS.values(), {"palm", "metacarpal", "finger", "twist"})
+    for known in {"wrist", "手首"}, {"hand"}:
+        named = [
+            bone
+            for bone in rig.deforming
+            if known.intersection(rig.words[bone])
+            and not other.intersection(rig.words[bone])
+            and _side(rig, bone) in (None, _side(rig, bases[0]))
+        ]
+        if named:
+            return min(named, key=lambda bone: gaps[bone])
+    first, *rest = (lineage(rig.parents, base) for base in bases)
+    return next((bone for bone in first if all(bone in line for line in rest)), None)
+
+
+def _roles(rig: Rig, wrist: int | None, chains: Mapping[str, list[int]]) -> Roles:
+    """Name the three bones of each digit, among any metacarpals before and markers after them."""
+    roles = {} if wrist is None else {"wrist": wrist}
+    for digit, chain in chains.items():
+        if digit != "thumb" and wrist is not None:
+            # A knuckle lies over half of the way to the last joint, a metacarpal's head far less.
+            reach = np.linalg.norm(np.diff(rig.heads[[wrist, *chain]], axis=0), axis=1).cumsum()
+            chain = [bone for bone, far in zip(chain, reach, strict=True) if far > 0.38 * reach[-1]]
+        if len(chain) >= 3:
+            roles |= {f"{digit}_{n}": bone for n, bone in enumerate(chain[:3], start=1)}
+    return roles
+
+
+def _tree(rig: Rig) -> NDArray[np.int32]:
+    """Return the bones' parents. A flat list is given those that its shared skin suggests."""
+    bones = np.array(rig.deforming, int)
+    if len(bones) < len(ROLES) or len(set(rig.parents[bones])) > 2:
+        return rig.parents
+    shared = (rig.weights.T @ rig.weights).toarray()[np.ix_(bones, bones)]
+    tree = minimum_spanning_tree(-np.triu(shared, 1))
+    # The tree's ends are mostly fingertips, and the wrist is farthest from those.
+    ends = rig.heads[bones[(tree + tree.T).count_nonzero(axis=1) == 1]]
+    root = np.linalg.norm(rig.heads[bones, None] - ends, axis=2).sum(axis=1).argmax()
+    _, before = breadth_first_order(tree, root, directed=False)
+    parents = np.full_like(rig.parents, -1)
+    parents[bones] = np.where(before < 0, -1, bones[np.maximum(before, 0)])
+    return parents
+
+
+def _by_layout(rig: Rig, parents: NDArray[np.int32]) -> Iterator[Roles]:
+    """Yield the bones of each limb that ends in five chains, laid out as a hand's are."""
+    deforming = set(rig.deforming)
+    lines = [lineage(parents, bone) for bone in rig.deforming]
+    inner = {bone for line in lines for bone in line[1:]}
+    lines = [line for line in lines if line[0] not in inner]
+    users = np.bincount([bone for line in lines for bone in line], minlength=len(parents))
+    branches = defaultdict(list)
+    for line in lines:
+        chain = [bone for bone in reversed(line) if users[bone] == 1 and bone in deforming]
+        if len(chain) >= 3 and "toe" not in rig.words[chain[0]]:
+            for bone in line:
+                branches[bone].append(chain)
+
+    for wrist, chains in branches.items():
+        below = np.flatnonzero(parents == wrist)
+        if len(chains) != 5 or any(len(branches.get(int(bone), ())) == 5 for bone in below):
+            continue
+        heads = rig.heads - rig.heads[wrist]
+        thumb = min(chains, key=lambda chain: np.linalg.norm(heads[chain[-3]]))
+        fingers = [chain for chain in chains if chain is not thumb]
+        knuckles = heads[[chain[-3] for chain in fingers]]
+        centre = knuckles.mean(axis=0)
+        row = np.linalg.svd(knuckles - centre)[2][0]
+        row -= centre * (row @ centre) / max(centre @ centre, 1e-30)
+        places = knuckles @ row * -np.sign(heads[thumb[1]] @ row)
+        ordered = [thumb, *(fingers[n] for n in np.argsort(places))]
+        roles = _roles(rig, wrist, dict(zip(DIGITS, ordered, strict=True)))
+        if len(roles) == len(ROLES) and has_hand_proportions(rig, roles):
+            yield roles
+
+
+def has_hand_proportions(rig: Rig, roles: Roles) -> bool:
+    """Return whether four knuckles lie in a row across a palm, with fingers of a likely length."""
+    joints = rig.heads[[roles[role] for role in ROLES[1:]]].reshape(5, 3, 3)
+    knuckles = joints[1:, 0] - rig.heads[roles["wrist"]]
+    palm = np.linalg.norm(knuckles, axis=1)
+    breadth = np.linalg.norm(np.cross(knuckles[0] - knuckles[3], knuckles[1]))
+    bones = np.linalg.norm(np.diff(joints, axis=1), axis=2)
+    return bool(
+        palm.min() > 0.55 * palm.max()
+        and 0.25 * palm[1] ** 2 < breadth < 1.5 * palm[1] ** 2
+        and 0.08 * palm[1] < bones.min() <= bones.max() < 1.2 * palm[1]
+    )
