@@ -69,7 +69,7 @@ class PhotoSet:
     @classmethod
     def _from_locations(cls, found: list[tuple[str, str]], longest_side: int) -> "PhotoSet":
         with ThreadPoolExecutor(_READERS) as pool:
-            photos = list(pool.map(lambda one: Photo(*one, _digest(_read(one[1]))), found))
+            photos = list(pool.map(_identify, found))
         distinct = {photo.digest: photo for photo in reversed(photos)}
         return cls(tuple(distinct[digest] for digest in sorted(distinct)), longest_side)
 
@@ -141,6 +141,13 @@ def _list_url(url: str) -> list[tuple[str, str]]:
     if not names:
         raise InputError(f"{url}: holds no photo. Give a folder of JPEG or PNG files.")
     return [(name, files.unstrip_protocol(paths[name])) for name in names]
+
+
+def _identify(found: tuple[str, str]) -> Photo:
+    name, location = found
+    # A file's name may hold bytes that are not UTF-8, which no store or export could keep.
+    text = name.encode(errors="backslashreplace").decode()
+    return Photo(text, location, _digest(_read(location)))
 
 
 def _read(location: str) -> bytes:

@@ -1,0 +1,41 @@
+"""The program that each worker of a local cluster runs.
+
+It reads the scheduler's address from standard input, and dies when that closes. So it can load
+its libraries while the scheduler starts, and it never outlives a driver that was killed.
+"""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+
+
+async def _serve(address: str) -> None:
+    from distributed import Worker
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    # With no memory limit, Dask neither pauses nor spills a worker in the middle of a large fit.
+    async with Worker(
+        address,
+        nthreads=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        memory_limit=0,
+        death_timeout=60,
+    ) as worker:
+        await worker.finished()
+
+
+def _die_with_driver() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    import distributed  # noqa: F401
+
+    if scheduler := sys.stdin.readline().strip():
+        threading.Thread(target=_die_with_driver, daemon=True).start()
+        asyncio.run(_serve(scheduler))
+    os._exit(0)
