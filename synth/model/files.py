@@ -7,29 +7,73 @@ import numpy as np
 
 from synth.errors import InputError
 from synth.model.folder import Folder
+from synth.model.formats import MESH_SUFFIXES, read_mesh
 from synth.model.model import Model
 from synth.model.normals import fill_normals
 from synth.model.rigid import rigid_model
+from synth.model.simplify import simplify
+from synth.model.vertices import keep_faces
 
-MODEL_SUFFIXES = (".glb", ".gltf", ".urdf", ".obj", ".stl", ".ply")
+MODEL_SUFFIXES = (".glb", ".gltf", ".urdf", *MESH_SUFFIXES)
+
+_FROM_BLENDER = "Open it in Blender, and choose File > Export > glTF 2.0."
+_FROM_CAD = "Export it from your CAD program as STL, OBJ or glTF; FreeCAD opens STEP and IGES."
+_ADVICE = {
+    ".fbx": f"Convert it to GLB: FBX2glTF --binary model.fbx. Or: {_FROM_BLENDER}",
+    ".xacro": "Expand it first: xacro robot.xacro > robot.urdf",
+    **dict.fromkeys((".blend", ".usd", ".usda", ".usdc", ".usdz"), _FROM_BLENDER),
+    **dict.fromkeys((".step", ".stp", ".iges", ".igs", ".sldprt", ".f3d", ".3mf"), _FROM_CAD),
+}
 
 
 def read_model(path: str | os.PathLike[str], *, allow_outside: bool = False) -> Model:
-    """Return the model in a file as it is, with no hand recognition."""
+    """Return the model in a file as it is, with no hand recognition.
+
+    A very dense rigid mesh or robot is simplified. A skin is left for `load_model` to simplify,
+    once it has cut out any hand.
+
+    Parameters
+    ----------
+    allow_outside
+        Let the file refer to buffers, textures and meshes outside its own folder tree or, for a
+        URDF, its package. No setting lets it reach the network.
+    """
     path = Path(path)
     try:
+        # Bad numbers are found and reported by the readers; NumPy need not warn of them too.
         with np.errstate(all="ignore"):
-            return fill_normals(_read(path, allow_outside))
+            model = _without_empty_faces(_read(path, allow_outside))
+            return fill_normals(model if model.kind == "skinned" else simplify(model))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
 def _read(path: Path, allow_outside: bool) -> Model:
-    folder = Folder(path.parent, allow_outside)
-    if path.suffix.lower() in (".glb", ".gltf"):
-        from synth.model.gltf.reader import read_gltf
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "no such file"
+        raise InputError(f"{cause}. Give the path of a model file.")
+    if suffix not in MODEL_SUFFIXES:
+        advice = _ADVICE.get(suffix, f"Use one of: {' '.join(MODEL_SUFFIXES)}")
+        raise InputError(f"{suffix[1:].upper() or 'such'} files can't be read. {advice}")
 
-        return read_gltf(path, folder)
-    from synth.model.mesh_files import read_mesh
+    # Imported here, so that a format pays only for the libraries that it needs.
+    if suffix == ".urdf":
+        from synth.model.urdf import read_urdf
 
-    return rigid_model(path.stem, read_mesh(path, folder))
+        return read_urdf(path, allow_outside)
+    folder = Folder((path.parent,), allow_outside)
+    if suffix in MESH_SUFFIXES:
+        return rigid_model(path.stem, read_mesh(path, folder))
+    from synth.model.gltf.reader import read_gltf
+
+    return read_gltf(path, folder)
+
+
+def _without_empty_faces(model: Model) -> Model:
+    """Drop faces with no area and vertices with no face: unseen, they would still widen boxes."""
+    a, b, c = model.mesh.vertices[model.mesh.faces.T]
+    seen = np.abs(np.cross(b - a, c - a)).max(axis=1) > 0
+    if not seen.any():
+        raise InputError("has no triangle with any area. Check its scale, and export it again.")
+    return keep_faces(model, seen)

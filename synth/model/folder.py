@@ -1,8 +1,11 @@
 """The files that a model may read: those in its own folder tree, and never the network."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from synth.errors import InputError
 from synth.model.limits import MAX_FILE_BYTES, check_limit
@@ -14,9 +17,10 @@ _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://|//")
 class Folder:
     """Reads a model's files, and counts their bytes against the limit."""
 
-    root: Path
+    roots: tuple[Path, ...]
     allow_outside: bool = False
     bytes_read: int = 0
+    textures: dict[Path, NDArray[np.uint8]] = field(default_factory=dict)  # decoded so far
 
     def locate(self, reference: str, base: Path, what: str) -> Path:
         """Return the file that a model in the folder `base` means by `reference`.
@@ -31,14 +35,14 @@ class Folder:
             )
         try:
             path = (base / reference).resolve()
-            inside = self.allow_outside or path.is_relative_to(self.root.resolve())
+            inside = self.allow_outside or any(path.is_relative_to(r.resolve()) for r in self.roots)
             found = inside and path.is_file()
         except (OSError, ValueError, RuntimeError) as error:  # too long, a null, a loop of links
             raise InputError(f"the {what} {reference[:80]!r} is not a usable path.") from error
         if not inside:
             raise InputError(
-                f'the {what} "{reference}" lies outside the model\'s folder, {self.root}. Move it '
-                "inside or, if you trust the model, set allow_outside = true."
+                f'the {what} "{reference}" lies outside the model\'s folder, {self.roots[0]}. '
+                "Move it inside or, if you trust the model, set allow_outside = true."
             )
         if not found:
             raise InputError(f'the {what} "{reference}" is missing. Put it at {path}.')

@@ -45,6 +45,11 @@ def make_mesh(
     )
 
 
+def roughness_of(shininess: float) -> float:
+    """Return the roughness whose highlight is as wide as that of a Phong exponent."""
+    return (2 / (shininess + 2)) ** 0.25 if shininess > 0 else 1.0
+
+
 def check_coordinates(values: NDArray, what: str = "vertices") -> None:
     """Raise an `InputError` unless all values are finite and of a workable size."""
     if not np.isfinite(values).all():

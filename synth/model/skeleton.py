@@ -32,6 +32,6 @@ def bone_keypoints(skin: Skin, bones: Sequence[int]) -> Keypoints:
     return Keypoints(
         names=tuple(skin.names[bone] for bone in bones),
         bones=np.array(bones, np.int32),
-        positions=np.linalg.inv(skin.inverse_bind[list(bones)])[:, :3, 3].copy(),
+        positions=np.linalg.inv(skin.inverse_bind[list(bones)])[:, :3, 3].astype(np.float64),
         links=tuple(links),
     )

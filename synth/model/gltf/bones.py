@@ -85,13 +85,13 @@ class Bones:
             vertex_weights=stack(weights, np.float32),
         )
 
-    def _bind_frame(self, node: int) -> NDArray[np.float64]:
+    def _bind_frame(self, node: int) -> NDArray:
         if (bone := self.of_node[node]) in self._inverse_bind:
             return np.linalg.inv(self._inverse_bind[bone])
         world = self._hierarchy.world[node]
         return world if invertible(world) else np.eye(4)
 
-    def _bind(self, bone: int, inverse_bind: NDArray[np.float64]) -> int:
+    def _bind(self, bone: int, inverse_bind: NDArray) -> int:
         """Return `bone`, or a twin that rides on it if two skins bind it in different poses."""
         known = self._inverse_bind.setdefault(bone, inverse_bind)
         if np.allclose(known, inverse_bind, rtol=0, atol=1e-5 * np.abs(known[:3]).max()):

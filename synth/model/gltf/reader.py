@@ -43,7 +43,7 @@ def read_gltf(path: Path, folder: Folder) -> Model:
     gltf, materials = document.gltf, Materials(document)
     hierarchy = read_hierarchy(gltf)
     instances = _instances(gltf, hierarchy)
-    skins = {skin for node, _ in instances if (skin := gltf.nodes[node].skin) is not None}
+    skins = {index for node, _ in instances if (index := gltf.nodes[node].skin) is not None}
     if not instances or not (skins or gltf.animations):
         meshes = [
             transform_mesh(
@@ -54,15 +54,15 @@ def read_gltf(path: Path, folder: Folder) -> Model:
         ]
         return rigid_model(path.stem, join_meshes(meshes))
 
-    joint_nodes = {node for skin in skins for node in pick(gltf.skins, skin, "skin").joints}
+    joint_nodes = {node for i in skins for node in pick(gltf.skins, i, "skin").joints}
     for node in joint_nodes:
         pick(gltf.nodes, node, "node")
     loose = {
         n for n, p in instances if gltf.nodes[n].skin is None or "JOINTS_0" not in p.attributes
     }
     bones = Bones(document, hierarchy, joint_nodes | loose)
-    for index in sorted(skins):
-        bones.bind_skin(index)
+    for number in sorted(skins):
+        bones.bind_skin(number)
     parts = [_read_part(document, materials, bones, *instance) for instance in instances]
     mesh = join_meshes([part.mesh for part in parts])
     skin = bones.skin([part.bones for part in parts], [part.weights for part in parts])
