@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from synth.errors import InputError
 from synth.hand import anatomy
-from synth.hand.anatomy import ARCH, BONES, DIGIT_BONES, PALM, ramp
-from synth.hand.forearm import Weights, add_forearm, cut
-from synth.hand.frames import bone_frames, fingertip, hand_frame
+from synth.hand.anatomy import ARCH, BONES, DIGIT_BONES, HAND_LENGTH, PALM, ramp
+from synth.hand.forearm import Weights, add_forearm, cut, wrist_centre
+from synth.hand.frames import bone_frames, fingertip, hand_frame, hand_length
 from synth.hand.gestures import add_gestures, shipped_gestures
 from synth.hand.identify import ROLES, Rig, Roles, has_hand_proportions, identify, lineage
+from synth.model.meshes import transform_mesh
 from synth.model.model import Mesh, Model
 
 _HOW_TO_MAP = 'Name them in the recipe, as in bones = { index_1 = "the bone at the knuckle" }.'
@@ -37,31 +38,42 @@ def as_hand(model: Model, bones: Mapping[str, str] | None = None) -> Model | Non
     roles = identify(rig, bones or {}, model.name)
     if not roles:
         return None
-    if fault := _fault(rig, roles):
+    try:
+        hand = _rebuilt(model, rig, roles)
+    except _UnfitError as error:
         if bones:
-            raise InputError(f"{model.name}: {fault} {_HOW_TO_MAP}")
-        return replace(model, notes=(*model.notes, f"Not used as a hand: {fault} {_HOW_TO_MAP}"))
+            raise InputError(f"{model.name}: {error} {_HOW_TO_MAP}") from None
+        return replace(model, notes=(*model.notes, f"Not used as a hand: {error} {_HOW_TO_MAP}"))
+    return add_gestures(hand, shipped_gestures(), "gestures.toml")
 
+
+class _UnfitError(Exception):
+    """Why the bones that were found will not do for a hand."""
+
+
+def _rebuilt(model: Model, rig: Rig, roles: Roles) -> Model:
+    _check(rig, roles)
     weights = rig.weights @ _inheritance(rig, roles)
-    wrist = rig.heads[roles["wrist"]]
-    vertices = model.mesh.vertices - wrist
-    joints = rig.heads[[roles[role] for role in ROLES[1:]]].reshape(5, 3, 3) - wrist
-    tips = [
-        fingertip(joint, vertices[share >= share.max() / 2])
-        for joint, share in zip(joints[:, 2], weights[:, DIGIT_BONES[:, 2]].T, strict=True)
-    ]
-    points = np.concatenate([joints, np.array(tips)[:, None]], axis=1)
-    matrix = hand_frame(points)
-    points = points @ matrix.T
-    mesh = _transformed(model.mesh, vertices, matrix)
-    mesh, weights = _hand_alone(mesh, weights)
-    mesh, weights = add_forearm(*_open_wrist(mesh, weights))
+    points = _digit_points(model.mesh, weights, rig.heads[[roles[role] for role in ROLES[1:]]])
+    origin = rig.heads[roles["wrist"]]
+    linear = hand_frame(points - origin)
+    mesh, weights = _hand_alone(_moved(model.mesh, origin, linear), weights)
+    points = (points - origin) @ linear.T
+
+    # Riggers put the wrist bone in various places, so the skin has the last word.
+    centre = wrist_centre(mesh)
+    if centre is None:
+        raise _UnfitError("it has no skin around the wrist bone.")
+    points -= centre
+    scale = HAND_LENGTH / hand_length(points)
+    points *= scale
+    mesh, weights = add_forearm(*cut(_moved(mesh, centre, scale * np.eye(3)), weights))
 
     arched = weights[:, PALM] * ramp(mesh.vertices[:, 0], points[2, 0, 0], points[3, 0, 0])
     arched *= ramp(mesh.vertices[:, 1], 0.005, 0.06)
     weights[:, ARCH] += arched
     weights[:, PALM] -= arched
-    hand = Model(
+    return Model(
         name=model.name,
         kind="hand",
         mesh=mesh,
@@ -71,22 +83,30 @@ def as_hand(model: Model, bones: Mapping[str, str] | None = None) -> Model | Non
         gestures={},
         shapes=anatomy.shapes(),
         limb=-mesh.vertices[:, 1],
-        notes=(*model.notes, *_notes(rig, roles, matrix)),
+        notes=(*model.notes, *_notes(rig, roles, scale * linear)),
     )
-    return add_gestures(hand, shipped_gestures(), "gestures.toml")
 
 
-def _fault(rig: Rig, roles: Roles) -> str | None:
-    """Return why these bones will not do for a hand, if they will not."""
+def _check(rig: Rig, roles: Roles) -> None:
     if missing := [role for role in ROLES if role not in roles]:
-        return f"no bone was identified as {', '.join(missing)}."
-    if len(set(roles.values())) < len(roles):
-        return "one bone has been given two roles."
+        raise _UnfitError(f"no bone was identified as {', '.join(missing)}.")
+    taken = list(roles.values())
+    if twice := [role for role in ROLES if taken.count(roles[role]) > 1]:
+        raise _UnfitError(f"{' and '.join(twice)} can't share a bone.")
     if idle := [role for role in ROLES[1:] if roles[role] not in rig.deforming]:
-        return f"the bones taken for {', '.join(idle)} move no skin."
+        raise _UnfitError(f"the bones taken for {', '.join(idle)} move no skin.")
     if not has_hand_proportions(rig, roles):
-        return "the bones taken for the wrist and fingers do not lie as a hand's do."
-    return None
+        raise _UnfitError("the bones taken for the wrist and fingers do not lie as a hand's do.")
+
+
+def _digit_points(mesh: Mesh, weights: Weights, heads: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each digit's (5, 4, 3) joints and tip. Many rigs have no bone at the tip."""
+    joints = heads.reshape(5, 3, 3)
+    tips = [
+        fingertip(joint, mesh.vertices[share >= share.max() / 2].astype(np.float64))
+        for joint, share in zip(joints[:, 2], weights[:, DIGIT_BONES[:, 2]].T, strict=True)
+    ]
+    return np.concatenate([joints, np.array(tips)[:, None]], axis=1)
 
 
 def _inheritance(rig: Rig, roles: Roles) -> NDArray[np.float64]:
@@ -113,36 +133,27 @@ def _inheritance(rig: Rig, roles: Roles) -> NDArray[np.float64]:
     return table
 
 
-def _transformed(mesh: Mesh, vertices: NDArray[np.float64], matrix: NDArray[np.float64]) -> Mesh:
-    return replace(
-        mesh,
-        vertices=(vertices @ matrix.T).astype(np.float32),
-        normals=(mesh.normals @ matrix.T / np.linalg.norm(matrix[0])).astype(np.float32),
-        faces=mesh.faces[:, ::-1] if np.linalg.det(matrix) < 0 else mesh.faces,
-    )
+def _moved(mesh: Mesh, origin: NDArray[np.float64], linear: NDArray[np.float64]) -> Mesh:
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([linear, -linear @ origin])
+    return transform_mesh(mesh, matrix)
 
 
 def _hand_alone(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
     """Drop the faces of the rest of the body."""
     own = weights.sum(axis=1)
     keep = (own[mesh.faces] > 0.5).any(axis=1)
-    keep &= (np.linalg.norm(mesh.vertices, axis=1)[mesh.faces] < 1.3 * anatomy.HAND_LENGTH).any(
-        axis=1
-    )
+    keep &= (np.linalg.norm(mesh.vertices, axis=1)[mesh.faces] < 1.3 * HAND_LENGTH).any(axis=1)
     weights[:, PALM] += np.maximum(1 - own, 0)
     return replace(mesh, faces=mesh.faces[keep], face_material=mesh.face_material[keep]), weights
 
 
-def _open_wrist(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
-    return cut(mesh, weights)
-
-
 def _notes(rig: Rig, roles: Roles, matrix: NDArray[np.float64]) -> list[str]:
     side = "left hand, which was mirrored" if np.linalg.det(matrix) < 0 else "right hand"
-    length = anatomy.HAND_LENGTH / np.linalg.norm(matrix[0])
+    length = HAND_LENGTH / np.linalg.norm(matrix[0])
     chains = (", ".join(rig.names[roles[BONES[bone]]] for bone in bones) for bones in DIGIT_BONES)
     return [
         f'Recognised a {side}, at bone "{rig.names[roles["wrist"]]}".',
-        f"It was {length:.3g} units long and is now {anatomy.HAND_LENGTH} m, with a plain forearm.",
+        f"It was {length:.3g} units long and is now {HAND_LENGTH} m, with a plain forearm.",
         *(f"The {digit} is {chain}." for digit, chain in zip(anatomy.DIGITS, chains, strict=True)),
     ]

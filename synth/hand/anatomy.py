@@ -7,7 +7,7 @@ toward +Z. A bone's own +Y runs along it and its +Z leaves by the pad, so it cur
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
 from synth.model.model import Joint, Keypoints, Skin
@@ -27,7 +27,7 @@ PARENTS[DIGIT_BONES[:, 0]] = PALM, PALM, PALM, ARCH, ARCH
 _THUMB_OUT, _THUMB_FORWARD, _THUMB_TWIST = 30.0, 20.0, 60.0
 
 # Fingers curl toward the base of the thumb, not in parallel: degrees that each hinge is skewed.
-_HINGE_SKEW = {"index": -2.0, "middle": 1.5, "ring": 4.5, "little": 8.0}
+_HINGE_SKEW = {"index": -5.0, "middle": -1.0, "ring": 3.0, "little": 7.0}
 _SPREAD_LIMITS = {"index": (-15, 30), "middle": (-22, 20), "ring": (-28, 15), "little": (-45, 18)}
 
 
@@ -88,7 +88,7 @@ def skeleton(
     bind[ARCH, :3, 3] = points[2, 0] * (1, 0, 1)
     bind[DIGIT_BONES, :3, :3] = frames
     bind[DIGIT_BONES, :3, 3] = points[:, :3]
-    inverse_bind = np.linalg.inv(bind)
+    inverse_bind = np.linalg.inv(bind).astype(np.float64)
     local = inverse_bind[np.maximum(PARENTS, 0)] @ bind
     local[:, :3, :3] = np.eye(3)
     local[DIGIT_BONES[0, 0], :3, :3] = thumb_frame().as_matrix()
@@ -112,7 +112,7 @@ def keypoints(points: NDArray[np.float64]) -> Keypoints:
 def shapes() -> dict[str, NDArray[np.float64]]:
     """Return how hands differ: each bone's log scale at one standard deviation."""
     fingers, thumb, palm = DIGIT_BONES[1:].ravel(), DIGIT_BONES[0], [PALM, ARCH]
-    changes = {
+    changes: dict[str, list[tuple[ArrayLike, ArrayLike]]] = {
         "finger_length": [(fingers, (0, 0.05, 0)), (thumb, (0, 0.025, 0))],
         "finger_thickness": [(fingers, (0.045, 0, 0.055)), (thumb[1:], (0.05, 0, 0.05))],
         "palm_width": [

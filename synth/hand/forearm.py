@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 
 from synth.hand.anatomy import FOREARM, ramp
+from synth.model.meshes import unit
 from synth.model.model import LIMB_LENGTH, Mesh
 
 Weights = NDArray[np.float64]  # (vertices, bones)
@@ -15,9 +16,9 @@ _RINGS, _AROUND = 20, 16
 # Metres past the wrist; then half the width and half the thickness there.
 _PROFILE = np.array(
     [
-        (0.000, 0.0295, 0.0200),
-        (0.020, 0.0280, 0.0200),
-        (0.050, 0.0295, 0.0225),
+        (0.000, 0.0280, 0.0195),
+        (0.020, 0.0272, 0.0195),
+        (0.050, 0.0292, 0.0225),
         (0.120, 0.0360, 0.0300),
         (0.190, 0.0415, 0.0375),
         (0.250, 0.0425, 0.0400),
@@ -25,11 +26,11 @@ _PROFILE = np.array(
 )
 
 
-def cut(mesh: Mesh, weights: Weights, level: float = 0.0) -> tuple[Mesh, Weights]:
-    """Return the part of a skinned mesh above y = `level`, with the triangles there clipped."""
+def cut(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
+    """Return the part of a skinned mesh above y = 0, with the triangles there clipped."""
     table = _table(mesh, weights)
-    table[np.abs(table[:, 1] - level) < 1e-5, 1] = level
-    height = table[:, 1] - level
+    height = table[:, 1]
+    height[np.abs(height) < 2e-4] = 0  # No slivers.
     low, high = height[mesh.faces].min(axis=1), height[mesh.faces].max(axis=1)
     whole = (low >= 0) & (high > 0)
     faces, materials = mesh.faces[whole].tolist(), mesh.face_material[whole].tolist()
@@ -50,8 +51,29 @@ def cut(mesh: Mesh, weights: Weights, level: float = 0.0) -> tuple[Mesh, Weights
     starts, ends = np.array(list(crossings), int).reshape(-1, 2).T
     share = (height[starts] / (height[starts] - height[ends]))[:, None]
     rim = table[starts] * (1 - share) + table[ends] * share
-    rim[:, 1] = level
+    rim[:, 1] = 0
     return _from_table(mesh, np.vstack([table, rim]), np.array(faces), np.array(materials))
+
+
+def wrist_centre(mesh: Mesh) -> NDArray[np.float64] | None:
+    """Return the middle of the lowest whole cross-section at or just above y = 0, if there is one.
+
+    A hand without an arm often ends in a slant or a dome, short of its wrist bone.
+    """
+    starts = mesh.vertices[mesh.faces].reshape(-1, 3).astype(np.float64)
+    ends = mesh.vertices[np.roll(mesh.faces, 1, axis=1)].reshape(-1, 3)
+
+    def bounds(level: float) -> NDArray[np.float64]:
+        crossing = (starts[:, 1] < level) != (ends[:, 1] < level)
+        a, b = starts[crossing], ends[crossing]
+        points = a + (b - a) * (level - a[:, 1:2]) / (b - a)[:, 1:2]
+        return np.array([points.min(axis=0), points.max(axis=0)]) if len(a) else np.zeros((2, 3))
+
+    for level in np.arange(0, 0.05, 0.002):
+        below, above = (np.ptp(bounds(level + step), axis=0)[[0, 2]] for step in (-0.002, 0.004))
+        if (below > 0.88 * above).all():
+            return bounds(level).mean(axis=0)
+    return None
 
 
 def add_forearm(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
@@ -75,7 +97,7 @@ def add_forearm(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
         np.roll(rings[..., :3], -1, axis=1) - np.roll(rings[..., :3], 1, axis=1),
         np.gradient(rings[..., :3], axis=0),
     )
-    rings[..., 3:6] = normals
+    rings[..., 3:6] = unit(normals)
     end = rings[-1].mean(axis=0)
     end[3:6] = 0, -1, 0
 
@@ -165,12 +187,11 @@ def _from_table(
 ) -> tuple[Mesh, Weights]:
     used, corners = np.unique(faces, return_inverse=True)
     vertices, normals, uv, colors, weights = np.hsplit(table[used], [3, 6, 8, 11])
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
     return replace(
         mesh,
         vertices=vertices.astype(np.float32),
         faces=corners.reshape(-1, 3).astype(np.int32),
-        normals=normals.astype(np.float32),
+        normals=unit(normals).astype(np.float32),
         uv=uv.astype(np.float32),
         colors=colors.astype(np.float32),
         face_material=materials.astype(np.int32),

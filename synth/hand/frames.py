@@ -5,24 +5,30 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from synth.hand.anatomy import HAND_LENGTH, thumb_frame
+from synth.model.meshes import unit
 
 Array = NDArray[np.float64]
 
-# Where the index and little knuckles lie in the hand frame, in units of the palm's length.
-_KNUCKLES = np.array([(25, 87, -3), (4.3, 90, -5), (-15.3, 84.5, -3.5), (-32, 75, -0.5)]) / 90
+# The hand frame is whichever puts a hand's knuckles in these directions from its wrist.
+_KNUCKLES = np.array([(25.5, 89, -3), (4.5, 91.5, -5), (-15.5, 86.5, -3.5), (-32.5, 78, -0.5)])
 
 
 def fingertip(joint: Array, flesh: Array) -> Array:
     """Return the tip of a digit from its last joint and the (n, 3) vertices of its last bone."""
     reach = np.linalg.norm(flesh - joint, axis=1)
-    axis = _unit(flesh[reach >= 0.75 * reach.max()].mean(axis=0) - joint)
+    axis = unit(flesh[reach >= 0.75 * reach.max()].mean(axis=0) - joint)
     # The middle of the outline, unlike the mean, ignores how finely a nail is modelled.
     for _ in range(2):
         frame = _swing(np.eye(3), axis)
         local = (flesh - joint) @ frame
         end = local[local[:, 1] >= 0.7 * local[:, 1].max()]
-        axis = frame @ _unit((end.min(axis=0) + end.max(axis=0)) / 2)
+        axis = frame @ unit((end.min(axis=0) + end.max(axis=0)) / 2)
     return joint + axis * ((flesh - joint) @ axis).max()
+
+
+def hand_length(points: Array) -> float:
+    """Return the length from the wrist, at the origin, along the middle finger to its tip."""
+    return float(np.linalg.norm(np.diff(points[2], axis=0, prepend=0), axis=1).sum())
 
 
 def hand_frame(points: Array) -> Array:
@@ -30,8 +36,7 @@ def hand_frame(points: Array) -> Array:
 
     `points` are each digit's (5, 4, 3) joints and tip, measured from the wrist.
     """
-    middle = np.vstack([np.zeros(3), points[2]])
-    scale = HAND_LENGTH / np.linalg.norm(np.diff(middle, axis=0), axis=1).sum()
+    scale = HAND_LENGTH / hand_length(points)
     across, along, normal = _palm_axes(points[1:, 0])
     if _palm_side(points * scale @ np.transpose([across, along, normal])) < 0:
         normal = -normal
@@ -40,18 +45,18 @@ def hand_frame(points: Array) -> Array:
 
 def bone_frames(points: Array) -> Array:
     """Return the (5, 3, 3, 3) axes of each digit's bones, given its points in the hand frame."""
-    bones = _unit(np.diff(points, axis=1))
+    bones = unit(np.diff(points, axis=1))
     frames = np.empty((5, 3, 3, 3))
     for digit, directions in enumerate(bones):
-        frame = np.eye(3) if digit else _thumb_base(directions)
+        frame = np.eye(3) if digit else _thumb_base(directions[0])
         for bone, direction in enumerate(directions):
             frame = frames[digit, bone] = _swing(frame, direction)
     return frames
 
 
 def _palm_axes(knuckles: Array) -> Array:
-    along = _unit(knuckles.mean(axis=0))
-    normal = _unit(np.cross(knuckles[0] - knuckles[3], along))
+    along = unit(knuckles.mean(axis=0))
+    normal = unit(np.cross(knuckles[0] - knuckles[3], along))
     return np.array([np.cross(along, normal), along, normal])
 
 
@@ -67,22 +72,14 @@ def _palm_side(points: Array) -> float:
     return float(thumb + curl / 2 + 2 * arch)
 
 
-def _thumb_base(directions: Array) -> Array:
+def _thumb_base(direction: Array) -> Array:
     """Return the axes of the thumb's first bone, whose roll no joint position shows directly."""
-    x, y, z = directions[0]
+    x, y, z = np.transpose([direction, thumb_frame().apply([0, 1, 0])])
     out, forward = np.degrees([np.arctan2(x, y), np.arcsin(z)])
-    rest_x, rest_y, rest_z = thumb_frame().apply([0, 1, 0])
-    out, forward = np.degrees(
-        [np.arctan2(x, y) - np.arctan2(rest_x, rest_y), np.arcsin(z) - np.arcsin(rest_z)]
-    )
-    return thumb_frame(out, forward).as_matrix()
+    return thumb_frame(out[0] - out[1], forward[0] - forward[1]).as_matrix()
 
 
 def _swing(frame: Array, direction: Array) -> Array:
     """Return `frame` after the least turn that lays its Y axis along `direction`."""
     turn, _ = Rotation.align_vectors(direction, frame[:, 1])
     return turn.as_matrix() @ frame
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

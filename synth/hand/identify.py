@@ -52,7 +52,7 @@ class Rig:
         count, influences = skin.vertex_bones.shape
         places = np.arange(count).repeat(influences), skin.vertex_bones.ravel()
         weights = csr_array((skin.vertex_weights.ravel(), places), (count, len(skin.names)))
-        heads = np.linalg.pinv(skin.inverse_bind)[:, :3, 3]
+        heads = np.linalg.pinv(skin.inverse_bind)[:, :3, 3].astype(np.float64)
         return cls(skin.names, skin.parents, heads, weights)
 
     @cached_property

@@ -10,7 +10,7 @@ from synth.hand.generator.surface import triangulate
 from synth.hand.generator.weights import skin_weights
 from synth.model.model import Material, Mesh, Skin
 
-_VERTICES = 2200
+_VERTICES = 2180
 # From millimetres to texture coordinates: one tile is 20 cm. The slant spreads the texture over
 # the sides of the fingers, and makes the back differ from the palm.
 _PROJECTION = np.array([[1, 0], [0, -1], [0.4, 0.4]]) / 200

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,11 +42,11 @@ def _spread(degrees: float) -> Rotation:
     return Rotation.from_euler("Z", -degrees, degrees=True)
 
 
-THUMB = Digit((17, 17, 4), thumb_frame(12, 2), (45, 33, 30), (14, 11.8, 10.4, 9.0))
-INDEX = Digit((25, 87, -3), _spread(9), (42, 24, 22.5), (11.2, 9.9, 8.6, 7.4))
-MIDDLE = Digit((4.3, 90, -5), _spread(0), (45, 27.5, 23.5), (11.0, 10.0, 8.7, 7.6))
-RING = Digit((-15.3, 84.5, -3.5), _spread(-9), (42.5, 26.5, 23), (10.3, 9.4, 8.2, 7.2))
-LITTLE = Digit((-32, 75, -0.5), _spread(-20), (34, 19.5, 21.5), (9.8, 8.4, 7.4, 6.5))
+THUMB = Digit((18, 19, 5), thumb_frame(10, 2), (43, 32, 29), (15, 12.0, 11.0, 9.4))
+INDEX = Digit((25.5, 89, -3), _spread(10), (41, 23.5, 22), (11.5, 10.3, 8.9, 7.7))
+MIDDLE = Digit((4.5, 91.5, -5), _spread(0), (44.5, 26.5, 23.5), (11.2, 10.4, 9.1, 7.9))
+RING = Digit((-15.5, 86.5, -3.5), _spread(-10), (41.5, 25.5, 23), (10.5, 9.7, 8.5, 7.5))
+LITTLE = Digit((-32.5, 78, -0.5), _spread(-22), (33, 18.5, 21.5), (10.0, 8.7, 7.7, 6.8))
 DIGITS = (THUMB, INDEX, MIDDLE, RING, LITTLE)
 
 
@@ -67,10 +68,10 @@ def digit_distance(points: Points, digit: Digit) -> Field:
     # At each joint and halfway between: half the width, then the depth of the back and the pad.
     stations = [s0, (s0 + s1) / 2, s1, (s1 + s2) / 2, s2, (s2 + end) / 2 + 1, end]
     width = np.array(
-        [w0, (w0 + w1) / 2 - 0.7, w1, (w1 + w2) / 2 - 0.3, w2, (w2 + w3) / 2 + 0.2, w3]
+        [w0, (w0 + w1) / 2 - 0.8, w1, (w1 + w2) / 2 - 0.3, w2, (w2 + w3) / 2 + 0.2, w3]
     )
-    back = width * [0.92, 0.84, 0.90, 0.80, 0.80, 0.72, 0.68]
-    pad = width * [1.10, 1.14, 0.96, 1.04, 0.90, 1.00, 0.95]
+    back = width * [0.95, 0.86, 0.94, 0.80, 0.80, 0.72, 0.68]
+    pad = width * [1.10, 1.16, 0.98, 1.08, 0.90, 1.00, 0.95]
     wide, behind, before = (np.interp(along, stations, size) for size in (width, back, pad))
     deep = (behind + before) / 2
     beyond = np.maximum(along - end, 0) / (tip - end) + np.minimum(along, 0) / w0
@@ -79,24 +80,33 @@ def digit_distance(points: Points, digit: Digit) -> Field:
 
 
 def _palm(points: Points) -> Field:
-    wrist = _rod(points * (1, 1, 1.45), (0, -60, 0), (0, 2, 0), 28, 28.5) / 1.25
+    wrist = _rod(points * (1, 1, 1.45), (0, -60, 0), (0, 2, 0), 26.5, 27) / 1.25
     rays = [
-        _rod(points, (x, 18, -2), np.add(finger.base, (0, -3, 2)), 13.5, finger.widths[0] + 0.2)
-        for x, finger in zip((13, 3, -7, -15), DIGITS[1:], strict=True)
+        _rod(points, (x, 20, -2), np.add(finger.base, (0, -3, 1.5)), 13, finger.widths[0] + 0.2)
+        for x, finger in zip((13, 3, -7, -16), DIGITS[1:], strict=True)
     ]
-    palm = _blend(reduce(lambda a, b: _blend(a, b, 5), rays), wrist, 9)
-    heel = _rod(points, (-17, 22, 7), (-30, 58, 4), 13.5, 11)
+    # Flesh fills the grooves between the rays, so only the knuckles stand out.
+    across = points[:, 0] - np.clip(points[:, 0], -7 - 0.24 * points[:, 1], 8 + 0.17 * points[:, 1])
+    beyond = points[:, 1] - np.clip(points[:, 1], 20, 82 + 0.25 * np.minimum(points[:, 0], 0))
+    arch = -3 + ((points[:, 0] - 3) / 19) ** 2
+    flesh = np.linalg.norm([across, beyond, points[:, 2] - arch], axis=0) - 15.5 + points[:, 1] / 26
+    palm = _blend(_blend(reduce(np.minimum, rays), flesh, 4), wrist, 8)
+    heel = _blend(
+        _rod(points, (-18, 20, 7), (-27, 40, 6), 14, 14.5),
+        _rod(points, (-27, 42, 5), (-32, 68, 3), 14, 11),
+        2,
+    )
     # The pad under the fingers carries the webs halfway up their first bones.
-    knots = [(24, 92, 3.5), (4, 97, 2), (-15, 92, 3), (-32, 79, 5)]
-    pads = [_rod(points, a, b, 8, 8) for a, b in zip(knots, knots[1:], strict=False)]
-    return _blend(_blend(palm, heel, 6), reduce(np.minimum, pads), 7)
+    knots = [(24.5, 94, 2.5), (4, 98.5, 1), (-15, 94, 2), (-32, 83, 4)]
+    pads = reduce(np.minimum, [_rod(points, a, b, 7.5, 7.5) for a, b in pairwise(knots)])
+    return _blend(_blend(palm, heel, 6), pads, 9)
 
 
 def _ball_of_thumb(points: Points) -> Field:
     _, knuckle, joint, _ = THUMB.points
-    thenar = _rod(points, (11, 25, 9), (27, 42, 15), 14, 14.5)
-    adductor = _rod(points, (12, 52, 2), knuckle + np.array([-6, -2, -1]), 10, 9.5)
-    web = _rod(points, (26, 70, 0), knuckle * 0.85 + joint * 0.15, 7, 5)
+    thenar = _rod(points, (13, 23, 9), (24, 41, 14), 15, 17)
+    adductor = _rod(points, (14, 56, 1), knuckle + np.array([-6, -2, -2]), 12, 10.5)
+    web = _rod(points, (27, 74, 0), knuckle * 0.72 + joint * 0.28, 8, 6.5)
     return _blend(_blend(thenar, adductor, 8), web, 8)
 
 

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from skimage.measure import marching_cubes
 
 from synth.hand.anatomy import ramp
+from synth.hand.generator.colors import creases
 from synth.hand.generator.form import DIGITS, Field, Points, digit_distance, distance
 
 _STEP = 1.0  # of the sampling grid, in millimetres
@@ -28,12 +29,13 @@ def triangulate(count: int) -> tuple[Points, NDArray[np.int_], Points]:
     lengths = fine.edges_unique_length / (spacing[a] + spacing[b])
     graph = coo_array((np.tile(lengths, 2), (np.r_[a, b], np.r_[b, a]))).tocsr()
     mass = np.bincount(fine.faces.ravel(), fine.area_faces.repeat(3)) / spacing**4
+    mass *= 1 + 12 * creases(points) ** 2  # Draws vertices onto the lines that they are to paint.
 
     seeds = _far_apart(graph, count)
     for _ in range(30):
         cells = _cells(graph, seeds)
         centres = np.column_stack([np.bincount(cells, mass * x) for x in points.T])
-        centres /= np.bincount(cells, mass)[:, None]
+        centres = centres / np.bincount(cells, mass)[:, None]
         order = np.lexsort([np.linalg.norm(points - centres[cells], axis=1), cells])
         seeds = order[np.searchsorted(cells[order], np.arange(count))]
     faces = _cells(graph, seeds)[fine.faces]
