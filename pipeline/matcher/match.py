@@ -1,10 +1,12 @@
 """What a search finds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from pipeline.matcher.templates import Template
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +44,30 @@ class Match:
     view: tuple[float, float, float] = (0.0, 0.0, 0.0)
     mirrored: bool = False
     values: Mapping[str, float] = field(default_factory=dict)
+
+
+def place_template(
+    templates: Sequence[Template],
+    index: int,
+    score: float,
+    position: ArrayLike,
+    scale: tuple[float, float],
+    box: ArrayLike,
+) -> Match:
+    """Return the match of a template whose origin is at `position`, scaled along x and y."""
+    template = templates[index]
+    x, y = np.asarray(position).tolist()
+    origin, stretch = np.array([(x, y), scale], np.float32)
+    return Match(
+        template.label,
+        float(score),
+        tuple(np.asarray(box).tolist()),
+        index,
+        (x, y),
+        (scale[0] + scale[1]) / 2,
+        template.points * stretch + origin,
+        template.strokes.copy(),
+        template.keypoints * stretch + origin,
+        template.view,
+        template.mirrored,
+    )

@@ -14,18 +14,37 @@ _SIZE_TOLERANCE = 1.12  # A template still fits an object that is this much larg
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A resampled image. `scale` is the original's pixels per pixel of this one, along x and y."""
+    """A resampled image, or part of one.
+
+    Attributes
+    ----------
+    scale
+        The original's pixels per pixel of this one, along x and y.
+    corner
+        The original's pixel at which this one starts.
+    """
 
     image: NDArray[np.uint8]
     scale: tuple[float, float]
+    corner: tuple[int, int] = (0, 0)
 
     def points_to_image(self, points: ArrayLike) -> NDArray[np.float64]:
         """Map (..., 2) points, with pixel centres at whole numbers, into the original."""
-        return (np.asarray(points, np.float64) + 0.5) * self.scale - 0.5
+        return (np.asarray(points, np.float64) + 0.5) * self.scale - 0.5 + self.corner
 
     def boxes_to_image(self, boxes: ArrayLike) -> NDArray[np.float64]:
         """Map (..., 4) boxes along pixel borders into the original."""
-        return np.asarray(boxes, np.float64) * (*self.scale, *self.scale)
+        return np.asarray(boxes, np.float64) * (2 * self.scale) + 2 * self.corner
+
+    def nearest_pixel(self, point: tuple[float, float]) -> tuple[int, int]:
+        """Return the x and y of this image's pixel that is nearest to a point of the original."""
+        x, y = (
+            min(max(int((at - start + 0.5) / scale), 0), size - 1)
+            for at, start, scale, size in zip(
+                point, self.corner, self.scale, self.image.shape[1::-1], strict=True
+            )
+        )
+        return x, y
 
 
 def resample(image: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
@@ -54,6 +73,16 @@ def build_pyramid(image: NDArray[np.uint8], zooms: Iterable[float]) -> list[Leve
     return [levels[size] for size in sizes]
 
 
+def window(image: NDArray[np.uint8], box: ArrayLike, scale: float, margin: float) -> Level:
+    """Return the part of an image round a box, shrunk by `scale`. `margin` is in its own pixels."""
+    size = np.array(image.shape[1::-1])
+    lower, upper = np.reshape(box, (2, 2))
+    left, top = np.clip(lower - margin * scale, 0, size - 1).astype(int).tolist()
+    right, bottom = np.clip(upper + margin * scale, (left + 1, top + 1), size).astype(int).tolist()
+    (level,) = build_pyramid(image[top:bottom, left:right], [1 / scale])
+    return Level(level.image, level.scale, (left, top))
+
+
 def plan_zooms(
     shape: tuple[int, ...],
     template_sizes: tuple[float, float],
@@ -71,6 +100,8 @@ def plan_zooms(
     object_sizes
         The smallest and the largest object to look for, in pixels of the image.
     """
+    if 1 / _SIZE_TOLERANCE < anchor < _SIZE_TOLERANCE:
+        anchor = 1.0  # Resampling by so little would only blur.
     reach = template_sizes[1] / template_sizes[0] * _SIZE_TOLERANCE**2
     zooms = [anchor]
     finest, coarsest = (template_sizes[end] / object_sizes[end] / anchor for end in (0, 1))

@@ -1,0 +1,120 @@
+"""Learns the paper's histograms: the batch tasks, and the detector that their sums make."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pipeline.matcher.detector import Detector
+from pipeline.matcher.fields import image_fields
+from pipeline.matcher.likelihood import BINS, Histograms, estimate_likelihoods
+from pipeline.matcher.matcher import CHAMFER_MEASURES, Matcher
+from pipeline.matcher.probes import place_probes
+from pipeline.matcher.scores import sum_maps, sums_near
+from pipeline.matcher.settings import MatchSettings
+from pipeline.matcher.templates import Template
+from synth.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline.samples import SampleSource
+
+# A reference image is scored at about as many positions as this many templates have. Larger sets
+# take every so many rows.
+_DENSE_TEMPLATES = 48
+
+
+def count_batch(
+    batch: range, samples: "SampleSource", templates: Sequence[Template], settings: MatchSettings
+) -> dict[str, NDArray[np.int64]]:
+    """Return a batch's histograms, which add up to the same whatever the batches are.
+
+    Returns
+    -------
+    feature, reference, background : (templates, BINS) int
+    frame : (2,) int
+        The sum of the images' shorter sides, and the number of images.
+    """
+    probes = place_probes(templates, settings)
+    kinds = "feature", "reference", "background"
+    counts = {kind: np.zeros((len(templates), BINS), np.int64) for kind in kinds}
+    frame = np.zeros(2, np.int64)
+    row_step = math.ceil(len(templates) / _DENSE_TEMPLATES)
+    for index in batch:
+        role, sample = samples.role(index), samples.sample(index)
+        fields = image_fields(sample.image, settings, probes.reach)
+        frame += min(fields.shape), 1
+        if role.kind == "feature" and role.hypothesis is not None:
+            template = role.hypothesis
+            x, y = map(round, sample.objects[0].position)
+            sums = sums_near(fields, probes, template, x, y, settings.neighbourhood)
+            if len(sums):
+                best = sums.min().reshape(1, 1)
+                _add_to_histogram(counts["feature"][template], best, probes.worst[template])
+        else:
+            for template, sums in enumerate(sum_maps(fields, probes, row_step, index)):
+                _add_to_histogram(counts[role.kind][template], sums, probes.worst[template])
+    return {**counts, "frame": frame}
+
+
+def build_detector(
+    sums: Mapping[str, NDArray[np.int64]],
+    templates: Sequence[Template],
+    settings: MatchSettings,
+    **details: Any,
+) -> Detector:
+    """Return the detector for the sum of `count_batch`'s results, as yet without thresholds.
+
+    `details` are further attributes of the `Detector`, such as its recipe.
+    """
+    counts = Histograms(sums["feature"], sums["reference"], sums["background"])
+    if not counts.feature.any(axis=1).all() or not (counts.reference + counts.background).any():
+        raise InputError("there are too few samples to learn every template. Ask for more.")
+    likelihoods = estimate_likelihoods(counts, settings.tau, settings.object_prior)
+    frame = int(sums["frame"][0] // sums["frame"][1])
+    return Detector(tuple(templates), settings, counts, likelihoods, frame, **details)
+
+
+def best_scores_batch(
+    batch: range, samples: "SampleSource", detector: Detector
+) -> dict[str, NDArray[np.float32]]:
+    """Return, for each measure, the best score in each of a batch's images without an object."""
+    matcher = Matcher(detector)
+    rows = []
+    for index in batch:
+        if samples.role(index).kind == "background":
+            search = matcher.prepare(samples.sample(index).image)
+            rows.append([search.match(1, measure)[0].score for measure in CHAMFER_MEASURES])
+    table = np.array(rows, np.float32).reshape(-1, len(CHAMFER_MEASURES))
+    return dict(zip(CHAMFER_MEASURES, table.T.copy(), strict=True))
+
+
+def set_thresholds(detector: Detector, best_scores: Mapping[str, NDArray[np.float32]]) -> Detector:
+    """Return the detector with the lowest thresholds that meet its false-positive rate."""
+    thresholds = {}
+    for measure, scores in best_scores.items():
+        if len(scores) == 0:
+            raise InputError("thresholds are set on images without an object. Ask for some.")
+        rate = detector.settings.false_positive_rate
+        highest_refused = np.quantile(scores, 1 - rate, method="higher")
+        thresholds[measure] = float(np.nextafter(highest_refused, np.float32(np.inf)))
+    return replace(detector, thresholds=thresholds)
+
+
+@njit(nogil=True, cache=True)
+def _add_to_histogram(counts: NDArray, sums: NDArray, worst: int) -> None:
+    # Neighbours often share a sum. Two sets of counters halve the wait for the last increment.
+    exact = np.zeros((2, worst + 1), np.uint32)
+    for y in range(0, len(sums) - 1, 2):
+        for x in range(sums.shape[1]):
+            exact[0, sums[y, x]] += np.uint32(1)
+            exact[1, sums[y + 1, x]] += np.uint32(1)
+    if len(sums) % 2:
+        for total in sums[-1]:
+            exact[0, total] += np.uint32(1)
+    step = (len(counts) - 1) / worst
+    for total in range(worst + 1):
+        counts[int(total * step + 0.5)] += exact[0, total] + exact[1, total]

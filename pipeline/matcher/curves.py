@@ -1,0 +1,77 @@
+"""Turns a template's sum of field values into a measure, by interpolation in a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A measure for each template, at evenly spaced chamfer scores from 0 to τ.
+
+    Attributes
+    ----------
+    knots : (templates, bins) float
+        Higher is better.
+    ceilings : (templates, bins) float
+        The best of the knots at or after each one.
+    """
+
+    knots: NDArray[np.float32]
+    ceilings: NDArray[np.float32]
+
+    @classmethod
+    def through(cls, knots: ArrayLike) -> "Curves":
+        """Return the curves through (templates, bins) values."""
+        table = np.array(knots, np.float32, order="C")
+        return cls(table, np.maximum.accumulate(table[:, ::-1], axis=1)[:, ::-1].copy())
+
+
+@njit(nogil=True, cache=True, error_model="numpy", inline="always")
+def _locate(bins: int, worst: int, total: int) -> tuple[int, float]:
+    position = total * (bins - 1) / worst
+    index = min(int(position), bins - 2)
+    return index, position - index
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def score_of(knots: NDArray, template: int, worst: int, total: int) -> np.float32:
+    """Return the measure of a sum, where `worst` is the sum that stands for τ."""
+    index, fraction = _locate(knots.shape[1], worst, total)
+    left, right = np.float64(knots[template, index]), np.float64(knots[template, index + 1])
+    return np.float32(left + (right - left) * fraction)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def ceiling_of(knots: NDArray, ceilings: NDArray, template: int, worst: int, total: int) -> float:
+    """Return a measure that no sum of `total` or more can beat. It never rises with `total`."""
+    if total > worst:
+        return -np.inf
+    index, _ = _locate(knots.shape[1], worst, total)
+    return max(ceilings[template, index + 1], np.float64(score_of(knots, template, worst, total)))
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def limit_of(knots: NDArray, ceilings: NDArray, template: int, worst: int, score: float) -> int:
+    """Return the largest sum that may reach `score`, or -1."""
+    reaches, fails = -1, worst + 1
+    while fails - reaches > 1:
+        middle = (reaches + fails) // 2
+        if ceiling_of(knots, ceilings, template, worst, middle) >= score:
+            reaches = middle
+        else:
+            fails = middle
+    return reaches
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def score_map(knots: NDArray, template: int, worst: int, sums: NDArray, scores: NDArray) -> None:
+    """Write the measure of each of some (h, w) sums into `scores`."""
+    table = np.empty(worst + 1, np.float32)
+    for total in range(worst + 1):
+        table[total] = score_of(knots, template, worst, total)
+    for y in range(scores.shape[0]):
+        for x in range(scores.shape[1]):
+            scores[y, x] = table[sums[y, x]]

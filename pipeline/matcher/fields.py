@@ -1,0 +1,121 @@
+"""What a template point pays at each pixel, as bytes: the distance maps of equation 5."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pipeline.matcher.edges import Edges, find_edges, orientation_groups
+from pipeline.matcher.lanes import LANES, load, minimum, store
+from pipeline.matcher.settings import MatchSettings
+
+# The byte that stands for τ. Four such values still add up within a byte.
+FIELD_MAX = 63
+# Rows after the last plane, for vector loads that start in it and run past its end.
+_SPARE_ROWS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """One plane of costs for each orientation group, stacked into one tall image.
+
+    Each plane has `reach` rows above it and `reach` columns to its left, which also serve as the
+    lower and right margins of its neighbours. So a point at a fixed offset from a template's
+    origin is at a fixed offset in `values.ravel()`, and needs no bounds check.
+
+    Attributes
+    ----------
+    shape
+        The image's height and width.
+    reach
+        How far outside the image a point may lie.
+    pitch
+        Rows from one plane to the next.
+    """
+
+    values: NDArray[np.uint8]
+    shape: tuple[int, int]
+    reach: int
+    pitch: int
+
+    def offsets(self, x: NDArray, y: NDArray, groups: NDArray) -> NDArray[np.int64]:
+        """Return the flat indices into `values` of pixels in given planes."""
+        rows = groups.astype(np.int64) * self.pitch + y + self.reach
+        return rows * self.values.shape[1] + x + self.reach
+
+    def planes(self, count: int, margin: int = 0) -> NDArray[np.uint8]:
+        """Return a (count, h, w) view, with `margin` more pixels, at most `reach`, all round."""
+        stride = self.values.shape[1]
+        return np.lib.stride_tricks.as_strided(
+            self.values.ravel()[(self.reach - margin) * (stride + 1) :],
+            (count, self.shape[0] + 2 * margin, self.shape[1] + 2 * margin),
+            (self.pitch * stride, stride, 1),
+        )
+
+
+def image_fields(image: NDArray[np.uint8], settings: MatchSettings, reach: int) -> Fields:
+    """Return the fields of an (h, w, 3) image."""
+    return edge_fields(find_edges(image, settings.edge_low, settings.edge_high), settings, reach)
+
+
+def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:
+    """Return the fields of some edges, for points up to `reach` pixels outside the image.
+
+    The border rule: there are no edges outside the image, and a point out there is measured to
+    the edges inside like any other.
+    """
+    margin = math.ceil(settings.tau)
+    reach = max(reach, margin)
+    height, width = edges.shape
+    pitch = _round_up(height + reach + margin, 8)
+    stride = _round_up(width + reach + margin, 2 * LANES)
+    values = np.full(
+        (settings.orientations * pitch + _round_up(reach, 8) + _SPARE_ROWS, stride),
+        FIELD_MAX,
+        np.uint8,
+    )
+    fields = Fields(values, edges.shape, reach, pitch)
+    if settings.cost == "oriented":
+        cone = _cone(settings.tau)
+        groups = orientation_groups(edges.orientations, settings.orientations)
+        corners = fields.offsets(edges.x, edges.y, groups) - len(cone) // 2 * (stride + 1)
+        _stamp(values, corners, cone)
+    else:
+        from pipeline.matcher.costs import cost_fields
+
+        shape = height + 2 * margin, width + 2 * margin
+        framed = replace(edges, shape=shape, x=edges.x + margin, y=edges.y + margin)
+        costs = cost_fields(framed, settings.cost, settings.tau, settings.orientations)
+        fields.planes(settings.orientations, margin)[:] = costs
+    return fields
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+@cache
+def _cone(tau: float) -> NDArray[np.uint8]:
+    """Return the field round one edge pixel, as wide as a whole number of vectors."""
+    radius = math.ceil(tau) - 1
+    y, x = np.indices((2 * radius + 1, _round_up(2 * radius + 1, LANES))) - radius
+    return np.rint(np.minimum(np.hypot(x, y) / tau, 1) * FIELD_MAX).astype(np.uint8)
+
+
+@njit(nogil=True, cache=True)
+def _stamp(values: NDArray, corners: NDArray, cone: NDArray) -> None:
+    """Lower the fields to a cone round each edge.
+
+    That is exact, and costs one vector a row for each edge. With a tenth of the pixels on edges,
+    it beats any transform that visits every pixel of every plane.
+    """
+    stride = values.shape[1]
+    height, width = cone.shape
+    for corner in corners:
+        for x in range(0, width, LANES):
+            for y in range(height):
+                at = corner + y * stride + x
+                store(values, at, minimum(load(values, at), load(cone, y * width + x)))
