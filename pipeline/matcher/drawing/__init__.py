@@ -1,0 +1,1 @@
+"""Finds an object from one drawing of it, with no training."""
