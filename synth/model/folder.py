@@ -42,7 +42,8 @@ class Folder:
         if not inside:
             raise InputError(
                 f'the {what} "{reference}" lies outside the model\'s folder, {self.roots[0]}. '
-                "Move it inside or, if you trust the model, set allow_outside = true."
+                "Move it inside or, if you trust the model, pass --allow-outside to `new` "
+                "or `info`, or set allow_outside = true in the recipe."
             )
         if not found:
             raise InputError(f'the {what} "{reference}" is missing. Put it at {path}.')

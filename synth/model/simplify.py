@@ -12,6 +12,9 @@ from synth.model.vertices import take_vertices
 
 DENSE = 16_000  # More triangles than this are several to a pixel, and are simplified...
 TARGET = 8_000  # ...to about this many.
+# The library's error thresholds are absolute. At this size they rise slowly enough that the
+# cheapest edges go first; at size 1, it leaves hundreds of slivers that show as false creases.
+_WORKING_SIZE = 300
 
 
 def simplify(model: Model) -> Model:
@@ -26,7 +29,6 @@ def simplify(model: Model) -> Model:
     import fast_simplification
     from scipy.spatial import KDTree
 
-    # The library's thresholds are absolute, so the mesh is brought to unit size.
     low, size = mesh.vertices.min(axis=0), float(np.ptp(mesh.vertices, axis=0).max())
     scaled = (mesh.vertices - low.astype(np.float64)) / size
     # Seams are welded, lest they crack open; a robot's links are not, since they move apart.
@@ -39,8 +41,9 @@ def simplify(model: Model) -> Model:
             model, np.arange(len(scaled)), mesh.faces[solid], mesh.face_material[solid]
         )
     points, faces, collapses = fast_simplification.simplify(
-        scaled[first], welded[solid], target_count=TARGET, return_collapses=True
+        scaled[first] * _WORKING_SIZE, welded[solid], target_count=TARGET, return_collapses=True
     )
+    points /= _WORKING_SIZE
 
     # The faces that survive come back in their old order.
     merged = _components(collapses, len(first))

@@ -44,7 +44,8 @@ def render(meshes: Sequence[Mesh], camera: Camera, lighting: Lighting, window: W
     """Draw meshes that are in the camera's frame into a window of its image."""
     x0, y0, x1, y1 = window
     width, height = x1 - x0, y1 - y0
-    depths = np.concatenate([mesh.vertices[mesh.faces.ravel(), 2] for mesh in meshes])
+    points = np.concatenate([mesh.vertices[_used(mesh, mesh.faces)] for mesh in meshes])
+    depths = points[:, 2]
     if not (len(depths) and width and height):
         size = (height, width)
         return Layers(
@@ -62,8 +63,21 @@ def render(meshes: Sequence[Mesh], camera: Camera, lighting: Lighting, window: W
         znear=max(0.9 * float(depths.min()) / unit, 1e-4),
         zfar=1.1,
     )
-    color, surface, depth = stage.draw(meshes, unit, lens, lighting, width, height)
+    scene = _scene_class(stage.pyrender)(bg_color=np.zeros(4), ambient_light=lighting.ambient)
+    scene.focus = _visible_box(points, camera, window) * (_TO_OPENGL / unit)
+    scene.add(lens)
+    color, surface, depth = stage.draw(scene, meshes, unit, lighting, width, height)
     return Layers(_straight_srgb(color), depth * np.float32(unit), np.ascontiguousarray(surface))
+
+
+def _visible_box(
+    points: NDArray[np.float32], camera: Camera, window: Window
+) -> NDArray[np.float64]:
+    """Return the (2, 3) bounds of the points, once those outside the window are drawn in to it."""
+    low, high = camera.ray(*np.subtract(window[:2], 1)), camera.ray(*window[2:])
+    inside = np.clip(points / points[:, 2:], low, high) * points[:, 2:]
+    margin = points[:, 2].max() / camera.fx
+    return np.array([inside.min(axis=0) - margin, inside.max(axis=0) + margin])
 
 
 def _stage() -> "_Stage":
@@ -92,14 +106,21 @@ def _import_pyrender() -> ModuleType:
 
 
 @cache
-def _ordered_scene(pyrender: ModuleType) -> type:
-    """Return a scene class that draws in the order given.
+def _scene_class(pyrender: ModuleType) -> type:
+    """Return a scene class that draws in the order given, and spends its shadow maps on `focus`.
 
     pyrender keeps nodes in sets. The order of the lights' sum, and which of two coincident
-    surfaces wins, would then depend on memory addresses, and so differ between workers.
+    surfaces wins, would then depend on memory addresses, and so differ between workers. And it
+    spreads shadow maps over the whole scene, most of which may be an arm far outside the frame.
     """
 
-    class OrderedScene(pyrender.Scene):  # type: ignore[name-defined]
+    class Scene(pyrender.Scene):  # type: ignore[name-defined]
+        focus: NDArray[np.float64]  # (2, 3) opposite corners of a box
+
+        @property
+        def bounds(self) -> NDArray[np.float64]:
+            return self.focus
+
         @property
         def light_nodes(self) -> list[Any]:
             return sorted(super().light_nodes, key=lambda node: node.name)
@@ -108,7 +129,7 @@ def _ordered_scene(pyrender: ModuleType) -> type:
         def mesh_nodes(self) -> list[Any]:
             return sorted(super().mesh_nodes, key=lambda node: node.name)
 
-    return OrderedScene
+    return Scene
 
 
 class _Stage:
@@ -122,17 +143,15 @@ class _Stage:
 
     def draw(
         self,
+        scene: Any,
         meshes: Sequence[Mesh],
         unit: float,
-        lens: Any,
         lighting: Lighting,
         width: int,
         height: int,
     ) -> tuple[NDArray[np.uint8], NDArray[np.uint8], NDArray[np.float32]]:
         """Return premultiplied colour at gamma 2.2, the surface numbers and the depth."""
         pyrender, renderer = self.pyrender, self._renderer
-        scene = _ordered_scene(pyrender)(bg_color=np.zeros(4), ambient_light=lighting.ambient)
-        scene.add(lens)
         self._light(scene, lighting)
         numbers = {}
         for number, mesh in enumerate(meshes, start=1):
@@ -200,12 +219,16 @@ def _two_sided(
     """
     a, b, c = mesh.vertices[faces.T]
     inverted = np.einsum("ij,kij->i", np.cross(b - a, c - a), mesh.normals[faces.T]) < 0
-    used = np.bincount(faces.ravel(), minlength=len(mesh.vertices)) > 0
+    used = _used(mesh, faces)
     fronts = (np.cumsum(used) - 1)[np.where(inverted[:, None], faces[:, ::-1], faces)]
     source = np.flatnonzero(used)
     normals = mesh.normals[source]
     backs = fronts[:, ::-1] + len(source)
     return np.tile(source, 2), np.vstack([fronts, backs]), np.vstack([normals, -normals])
+
+
+def _used(mesh: Mesh, faces: NDArray[np.int32]) -> NDArray[np.bool_]:
+    return np.bincount(faces.ravel(), minlength=len(mesh.vertices)) > 0
 
 
 def _straight_srgb(color: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -29,10 +29,12 @@ def read_libraries(
         # One statement may list several files, and a file's name may hold spaces.
         for name in re.split(r"(?i)(?<=\.mtl) +", reference.strip()):
             path = folder.locate(name, base, "material library")
-            defined = _parse(folder.read(path).decode("utf-8-sig", errors="replace"))
+            text = folder.read(path).decode("utf-8-sig", errors="replace")
+            # The format names no colour space. Blender writes linear light, and the rest sRGB.
+            defined, linear = _parse(text), text.startswith("# Blender")
             for key in used:
                 if key in defined:
-                    materials[key] = _material(defined[key], path.parent, folder)
+                    materials[key] = _material(defined[key], linear, path.parent, folder)
     return materials
 
 
@@ -48,7 +50,7 @@ def _parse(text: str) -> dict[str, dict[str, str]]:
     return defined
 
 
-def _material(statements: dict[str, str], base: Path, folder: Folder) -> Material:
+def _material(statements: dict[str, str], linear: bool, base: Path, folder: Folder) -> Material:
     def numbers(keyword: str) -> list[float]:
         return np.nan_to_num(np.array(statements[keyword].split(), np.float64)).tolist()
 
@@ -65,5 +67,6 @@ def _material(statements: dict[str, str], base: Path, folder: Folder) -> Materia
         return Material(texture=texture, roughness=roughness, metallic=metallic)
     red, green, blue = PLAIN.color
     if "kd" in statements:
-        red, green, blue = to_linear(np.resize(numbers("kd"), 3).clip(0, 1)).tolist()
+        color = np.resize(numbers("kd"), 3).clip(0, 1)
+        red, green, blue = (color if linear else to_linear(color)).tolist()
     return Material((red, green, blue), None, roughness, metallic)
