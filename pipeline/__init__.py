@@ -1,1 +1,5 @@
-"""Learns and uses detectors: recipes, stores, Dask graphs, evaluation and the command line."""
+"""Learns and uses detectors.
+
+Each command is a function in a module of its own name, such as `pipeline.learn.learn`, and
+`pipeline.matcher` does the matching. This file imports nothing, so that the matcher loads quickly.
+"""

@@ -1,0 +1,69 @@
+"""The `chamferlab` command. Heavy modules load only once a command needs them."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from pipeline.cli import commands
+from pipeline.cli.parser import build_parser
+from synth.errors import InputError
+
+# As shells report the signals behind them.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if hasattr(sys.stdout, "reconfigure"):
+        # A name that the terminal can't spell must not end a batch.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = build_parser().parse_args(argv)
+    _log_to_stderr()
+    try:
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status or 0
+    except InputError as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        resumes = arguments.run in (commands.render, commands.learn, commands.demo)
+        return _fail("interrupted." + " The same command resumes." * resumes, _INTERRUPTED)
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        return _PIPE_CLOSED
+    except OSError as error:
+        _drop_unwritten_output()
+        cause = error.strerror or str(error)
+        return _fail(f"{error.filename}: {cause}." if error.filename else f"{cause}.")
+    except MemoryError:
+        return _fail("out of memory. Use fewer workers or threads, or smaller inputs.")
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _drop_unwritten_output() -> None:
+    """Keep Python's last flush of a closed or full standard output from printing a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        return prefix + record.getMessage()
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    for package in ("pipeline", "synth"):
+        logger = logging.getLogger(package)
+        logger.handlers = [handler]
+        logger.setLevel(logging.INFO)

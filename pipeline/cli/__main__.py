@@ -1,0 +1,8 @@
+"""Lets `python -m pipeline.cli` stand for `chamferlab`."""
+
+import sys
+
+from pipeline.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

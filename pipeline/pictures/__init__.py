@@ -1,0 +1,1 @@
+"""Draws matches, labels and templates for people to look at."""
