@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from pipeline.evaluation.rules import Truth
 from synth.errors import InputError
@@ -45,9 +46,10 @@ def read_labels(table: str | os.PathLike[str], subset: Subset = "all") -> list[L
         raise InputError(f'subset is "all", "even" or "odd", not {subset!r}.')
     table = Path(table)
     objects: dict[Path, list[Truth]] = {}
+    spellings: dict[Path, Path] = {}  # Rows may reach one photo by different paths.
     for where, row, delimiter in _rows(table):
         path = _photo_path(table, row["file"], where)
-        known = objects.setdefault(path, [])
+        known = objects.setdefault(spellings.setdefault(path.resolve(), path), [])
         truth = _truth(row, delimiter, where)
         if truth and truth not in known:
             known.append(truth)
@@ -110,18 +112,19 @@ def _find_header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             else:
                 return number, delimiter, names
     raise InputError(
-        f"{table}: no header names the column {', '.join(missing)}. "
-        f"Start the table with: {','.join(COLUMNS)}"
+        f"{table}: the header lacks {', '.join(missing)}. Start the table with: {','.join(COLUMNS)}"
     )
 
 
 def _photo_path(table: Path, name: str, where: str) -> Path:
     if not name:
         raise InputError(f"{where}: the file cell is empty. Name the photo on every row.")
-    path = Path(os.path.normpath(table.parent / name.replace("\\", "/")))
-    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
-        raise InputError(f'{where}: there is no photo "{name}". Paths are relative to the table.')
-    return path
+    # macOS spells accents in file names with two characters, where others use one.
+    for spelling in (name, normalize("NFC", name), normalize("NFD", name)):
+        path = table.parent / spelling.replace("\\", "/")
+        if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+            return path
+    raise InputError(f'{where}: there is no photo "{name}". Paths are relative to the table.')
 
 
 def _truth(row: dict[str, str], delimiter: str, where: str) -> Truth | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,7 +133,11 @@ def _respelt(photo: LabelledPhoto, known: Sequence[str]) -> LabelledPhoto:
     """Undo the capitals that a spreadsheet adds, where only one known label can be meant."""
 
     def respell(truth: Truth) -> Truth:
-        alike = [label for label in known if label.casefold() == truth.label.casefold()]
+        alike = [label for label in known if _folded(label) == _folded(truth.label)]
         return replace(truth, label=alike[0]) if len(alike) == 1 else truth
 
     return replace(photo, objects=tuple(map(respell, photo.objects)))
+
+
+def _folded(label: str) -> str:
+    return normalize("NFC", label).casefold().strip()
