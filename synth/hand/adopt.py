@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from synth.errors import InputError
 from synth.hand import anatomy
 from synth.hand.anatomy import ARCH, BONES, DIGIT_BONES, HAND_LENGTH, PALM, ramp
+from synth.hand.animations import carried_over
 from synth.hand.forearm import Weights, add_forearm, cut, wrist_centre
 from synth.hand.frames import bone_frames, fingertip, hand_frame, hand_length
 from synth.hand.gestures import add_gestures, shipped_gestures
-from synth.hand.identify import ROLES, Rig, Roles, has_hand_proportions, identify, lineage
+from synth.hand.identify import ROLES, Roles, has_hand_proportions, identify
+from synth.hand.rig import Rig, lineage
 from synth.model.meshes import transform_mesh
 from synth.model.model import Mesh, Model
+from synth.model.simplify import simplify
+from synth.model.vertices import keep_faces
 
 _HOW_TO_MAP = 'Name them in the recipe, as in bones = { index_1 = "the bone at the knuckle" }.'
 
@@ -35,16 +39,15 @@ def as_hand(model: Model, bones: Mapping[str, str] | None = None) -> Model | Non
         of what is missing, for it may still serve as an ordinary skinned model.
     """
     rig = Rig.of(model)
-    roles = identify(rig, bones or {}, model.name)
+    roles = identify(rig, bones or {})
     if not roles:
         return None
     try:
-        hand = _rebuilt(model, rig, roles)
+        return _rebuilt(model, rig, roles)
     except _UnfitError as error:
         if bones:
-            raise InputError(f"{model.name}: {error} {_HOW_TO_MAP}") from None
+            raise InputError(f"{error} {_HOW_TO_MAP}") from None
         return replace(model, notes=(*model.notes, f"Not used as a hand: {error} {_HOW_TO_MAP}"))
-    return add_gestures(hand, shipped_gestures(), "gestures.toml")
 
 
 class _UnfitError(Exception):
@@ -53,27 +56,29 @@ class _UnfitError(Exception):
 
 def _rebuilt(model: Model, rig: Rig, roles: Roles) -> Model:
     _check(rig, roles)
-    weights = rig.weights @ _inheritance(rig, roles)
-    points = _digit_points(model.mesh, weights, rig.heads[[roles[role] for role in ROLES[1:]]])
-    origin = rig.heads[roles["wrist"]]
-    linear = hand_frame(points - origin)
-    mesh, weights = _hand_alone(_moved(model.mesh, origin, linear), weights)
-    points = (points - origin) @ linear.T
+    heirs = _inheritance(rig, roles)
+    heads = rig.heads[[roles[role] for role in ROLES]]
+    model = simplify(_hand_alone(model, rig.weights @ heirs.sum(axis=1), heads))
+    weights = Rig.of(model).weights @ heirs
+    weights[:, PALM] += np.maximum(1 - weights.sum(axis=1), 0)
+    points = _digit_points(model.mesh, weights, heads[1:])
 
+    linear = hand_frame(points - heads[0])
     # Riggers put the wrist bone in various places, so the skin has the last word.
-    centre = wrist_centre(mesh)
+    centre = wrist_centre(transform_mesh(model.mesh, _about(heads[0], linear)))
     if centre is None:
         raise _UnfitError("it has no skin around the wrist bone.")
-    points -= centre
-    scale = HAND_LENGTH / hand_length(points)
-    points *= scale
-    mesh, weights = add_forearm(*cut(_moved(mesh, centre, scale * np.eye(3)), weights))
+    origin = heads[0] + np.linalg.inv(linear) @ centre
+    linear *= HAND_LENGTH / hand_length((points - origin) @ linear.T)
+    points = (points - origin) @ linear.T
+    to_hand = _about(origin, linear)
+    mesh, weights = add_forearm(*cut(transform_mesh(model.mesh, to_hand), weights))
 
     arched = weights[:, PALM] * ramp(mesh.vertices[:, 0], points[2, 0, 0], points[3, 0, 0])
     arched *= ramp(mesh.vertices[:, 1], 0.005, 0.06)
     weights[:, ARCH] += arched
     weights[:, PALM] -= arched
-    return Model(
+    hand = Model(
         name=model.name,
         kind="hand",
         mesh=mesh,
@@ -83,8 +88,10 @@ def _rebuilt(model: Model, rig: Rig, roles: Roles) -> Model:
         gestures={},
         shapes=anatomy.shapes(),
         limb=-mesh.vertices[:, 1],
-        notes=(*model.notes, *_notes(rig, roles, scale * linear)),
+        notes=(*model.notes, *_notes(rig, roles, linear)),
     )
+    hand = add_gestures(hand, shipped_gestures(), "gestures.toml")
+    return replace(hand, gestures={**hand.gestures, **carried_over(model, roles, to_hand, hand)})
 
 
 def _check(rig: Rig, roles: Roles) -> None:
@@ -115,37 +122,39 @@ def _inheritance(rig: Rig, roles: Roles) -> NDArray[np.float64]:
     Bones that have nothing to do with this hand go to none.
     """
     ours = {bone: BONES.index(role) for role, bone in roles.items()}
+    lines = [lineage(rig.parents, bone) for bone in range(len(rig.names))]
+    heirs = [next((ours[bone] for bone in line if bone in ours), None) for line in lines]
+    share = rig.weights @ np.array([heir is not None for heir in heirs], float)
+    blended = rig.weights.T @ (share > 0.2) > 0.2
+
     known = np.array(list(ours))
-    shared = (rig.weights.T @ rig.weights).toarray()
-    np.fill_diagonal(shared, 0)
-    knuckle = np.linalg.norm(rig.heads[roles["middle_1"]] - rig.heads[roles["wrist"]])
+    wrist, knuckle = rig.heads[[roles["wrist"], roles["middle_1"]]]
+    near = 0.6 * np.linalg.norm(knuckle - wrist)
     table = np.zeros((len(rig.names), len(BONES)))
-    for bone in range(len(rig.names)):
-        heir = next((ours[b] for b in lineage(rig.parents, bone) if b in ours), None)
-        if heir is None and shared[bone, known].any():
+    for bone, heir in enumerate(heirs):
+        if heir is None:
             # The forearm or, in a flat list, a metacarpal or a fingertip.
-            nearest = known[np.linalg.norm(rig.heads[known] - rig.heads[bone], axis=1).argmin()]
-            is_tip = ours[nearest] in DIGIT_BONES[:, 2]
-            near = np.linalg.norm(rig.heads[nearest] - rig.heads[bone]) < knuckle / 2
-            heir = ours[nearest] if is_tip and near else PALM
+            gaps = np.linalg.norm(rig.heads[known] - rig.heads[bone], axis=1)
+            nearest = ours[known[gaps.argmin()]]
+            if gaps.min() < near:
+                heir = nearest if nearest in DIGIT_BONES[:, 2] else PALM
+            elif blended[bone] or bone == rig.parents[roles["wrist"]]:
+                heir = PALM
         if heir is not None:
             table[bone, heir] = 1
     return table
 
 
-def _moved(mesh: Mesh, origin: NDArray[np.float64], linear: NDArray[np.float64]) -> Mesh:
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([linear, -linear @ origin])
-    return transform_mesh(mesh, matrix)
+def _hand_alone(model: Model, share: NDArray[np.float64], heads: NDArray[np.float64]) -> Model:
+    """Drop the rest of the body, given the hand's `share` of each vertex and its bones' heads."""
+    reach = 1.8 * np.linalg.norm(heads - heads[0], axis=1).max()
+    own = (share > 0.5) & (np.linalg.norm(model.mesh.vertices - heads[0], axis=1) < reach)
+    return keep_faces(model, own[model.mesh.faces].any(axis=1))
 
 
-def _hand_alone(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
-    """Drop the faces of the rest of the body."""
-    own = weights.sum(axis=1)
-    keep = (own[mesh.faces] > 0.5).any(axis=1)
-    keep &= (np.linalg.norm(mesh.vertices, axis=1)[mesh.faces] < 1.3 * HAND_LENGTH).any(axis=1)
-    weights[:, PALM] += np.maximum(1 - own, 0)
-    return replace(mesh, faces=mesh.faces[keep], face_material=mesh.face_material[keep]), weights
+def _about(origin: NDArray[np.float64], linear: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the (4, 4) matrix that applies `linear` to places measured from `origin`."""
+    return np.vstack([np.column_stack([linear, -linear @ origin]), (0, 0, 0, 1)])
 
 
 def _notes(rig: Rig, roles: Roles, matrix: NDArray[np.float64]) -> list[str]:

@@ -113,14 +113,14 @@ def shapes() -> dict[str, NDArray[np.float64]]:
     """Return how hands differ: each bone's log scale at one standard deviation."""
     fingers, thumb, palm = DIGIT_BONES[1:].ravel(), DIGIT_BONES[0], [PALM, ARCH]
     changes: dict[str, list[tuple[ArrayLike, ArrayLike]]] = {
-        "finger_length": [(fingers, (0, 0.05, 0)), (thumb, (0, 0.025, 0))],
-        "finger_thickness": [(fingers, (0.045, 0, 0.055)), (thumb[1:], (0.05, 0, 0.05))],
+        "finger_length": [(fingers, (0, 0.055, 0)), (thumb, (0, 0.025, 0))],
+        "finger_thickness": [(fingers, (0.04, 0, 0.055)), (thumb[1:], (0.05, 0, 0.05))],
         "palm_width": [
-            (palm, (0.05, 0, 0)),
-            (fingers, (0.035, 0, 0.02)),
+            (palm, (0.055, 0, 0)),
+            (fingers, (0.045, 0, 0.02)),
             ([FOREARM], (0.035, 0, 0)),
         ],
-        "palm_length": [(palm, (0, 0.035, 0)), (thumb[:1], (0, 0.03, 0))],
+        "palm_length": [(palm, (0, 0.045, 0)), (thumb[:1], (0, 0.045, 0))],
         "thumb_length": [(thumb[1:], (0, 0.055, 0))],
         "little_length": [(DIGIT_BONES[4], (0, 0.045, 0))],
         "index_to_ring": [(DIGIT_BONES[1], (0, 0.018, 0)), (DIGIT_BONES[3], (0, -0.018, 0))],
@@ -128,8 +128,8 @@ def shapes() -> dict[str, NDArray[np.float64]]:
         "plumpness": [
             (palm, (0.025, 0, 0.08)),
             ([FOREARM], (0.05, 0, 0.07)),
-            (DIGIT_BONES[:, 0], (0.055, -0.01, 0.07)),
-            (DIGIT_BONES[:, 1:].ravel(), (0.035, -0.01, 0.04)),
+            (DIGIT_BONES[:, 0], (0.045, -0.01, 0.07)),
+            (DIGIT_BONES[:, 1:].ravel(), (0.04, -0.01, 0.04)),
         ],
     }
     scales = {name: np.zeros((len(BONES), 3)) for name in changes}

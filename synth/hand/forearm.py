@@ -71,7 +71,7 @@ def wrist_centre(mesh: Mesh) -> NDArray[np.float64] | None:
 
     for level in np.arange(0, 0.05, 0.002):
         below, above = (np.ptp(bounds(level + step), axis=0)[[0, 2]] for step in (-0.002, 0.004))
-        if (below > 0.88 * above).all():
+        if (below > 0.88 * above).all() and (above > 0.01).all():
             return bounds(level).mean(axis=0)
     return None
 

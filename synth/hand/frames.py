@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from synth.hand.anatomy import HAND_LENGTH, thumb_frame
+from synth.hand.anatomy import HAND_LENGTH, ramp, thumb_frame
 from synth.model.meshes import unit
 
 Array = NDArray[np.float64]
 
 # The hand frame is whichever puts a hand's knuckles in these directions from its wrist.
-_KNUCKLES = np.array([(25.5, 89, -3), (4.5, 91.5, -5), (-15.5, 86.5, -3.5), (-32.5, 78, -0.5)])
+_KNUCKLES = np.array([(25.5, 88, -3), (4.5, 90, -5), (-15.5, 84, -3.5), (-32, 74, -0.5)])
 
 
 def fingertip(joint: Array, flesh: Array) -> Array:
@@ -48,7 +48,7 @@ def bone_frames(points: Array) -> Array:
     bones = unit(np.diff(points, axis=1))
     frames = np.empty((5, 3, 3, 3))
     for digit, directions in enumerate(bones):
-        frame = np.eye(3) if digit else _thumb_base(directions[0])
+        frame = np.eye(3) if digit else _thumb_base(directions)
         for bone, direction in enumerate(directions):
             frame = frames[digit, bone] = _swing(frame, direction)
     return frames
@@ -72,11 +72,17 @@ def _palm_side(points: Array) -> float:
     return float(thumb + curl / 2 + 2 * arch)
 
 
-def _thumb_base(direction: Array) -> Array:
-    """Return the axes of the thumb's first bone, whose roll no joint position shows directly."""
-    x, y, z = np.transpose([direction, thumb_frame().apply([0, 1, 0])])
+def _thumb_base(directions: Array) -> Array:
+    """Return the axes of the thumb's first bone, given the directions of all three.
+
+    A bent thumb shows its hinges. A straight one is taken to be rolled as a thumb at rest is.
+    """
+    x, y, z = np.transpose([directions[0], thumb_frame().apply([0, 1, 0])])
     out, forward = np.degrees([np.arctan2(x, y), np.arcsin(z)])
-    return thumb_frame(out[0] - out[1], forward[0] - forward[1]).as_matrix()
+    frame = thumb_frame(out[0] - out[1], forward[0] - forward[1]).as_matrix()
+    bend = np.cross(directions[:2], directions[1:]).sum(axis=0) @ frame
+    roll = np.arctan2(-bend[2], bend[0]) * ramp(bend[0], 0.4, 0.8)
+    return frame @ Rotation.from_euler("Y", roll).as_matrix()
 
 
 def _swing(frame: Array, direction: Array) -> Array:

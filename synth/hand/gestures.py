@@ -71,9 +71,18 @@ def shipped_gestures() -> dict[str, GestureTable]:
     }
 
 
+def plain_pose(model: Model) -> Pose:
+    """Return the pose with every joint as near zero as it goes, and varying a little."""
+    lower, upper = np.reshape([(joint.lower, joint.upper) for joint in model.joints], (-1, 2)).T
+    modes = np.diag(_DEFAULT_SPREAD * np.minimum(upper - lower, 360))
+    return Pose(np.clip(0.0, lower, upper), modes)
+
+
 def _poses(model: Model, table: GestureTable, where: str) -> tuple[Pose, ...]:
     if table.like is None:
-        starts: tuple[Pose, ...] = (_plain_pose(model, varied=not (table.modes or table.spread)),)
+        plain = plain_pose(model)
+        varied = table.modes or table.spread
+        starts: tuple[Pose, ...] = (replace(plain, modes=plain.modes[:0]) if varied else plain,)
     elif table.like in model.gestures:
         starts = model.gestures[table.like]
     else:
@@ -107,12 +116,6 @@ def _poses(model: Model, table: GestureTable, where: str) -> tuple[Pose, ...]:
         )
         for pose in table.poses
     ) or tuple(poses)
-
-
-def _plain_pose(model: Model, varied: bool) -> Pose:
-    lower, upper = np.reshape([(joint.lower, joint.upper) for joint in model.joints], (-1, 2)).T
-    modes = np.diag(_DEFAULT_SPREAD * np.minimum(upper - lower, 360))
-    return Pose(np.clip(0.0, lower, upper), modes if varied else modes[:0])
 
 
 def _set(

@@ -1,19 +1,15 @@
 """Finds a hand's bones in someone else's skeleton, by their names or else by their layout."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from synth.errors import InputError, suggest
 from synth.hand.anatomy import BONES, DIGIT_BONES, DIGITS
-from synth.model.model import Model
+from synth.hand.rig import Rig, lineage
 
 Roles = dict[str, int]  # from our bones' names to a rig's bones
 ROLES = ("wrist", *(BONES[bone] for bone in DIGIT_BONES.ravel()))
@@ -37,37 +33,7 @@ _SIDE_WORDS = {
 _SEGMENT_WORDS = ("metacarpal", "proximal", "intermediate", "middle", "distal", "tip", "end")
 
 
-@dataclass(frozen=True, eq=False)
-class Rig:
-    """A skinned model's skeleton, as it lies in the mesh."""
-
-    names: tuple[str, ...]
-    parents: NDArray[np.int32]
-    heads: NDArray[np.float64]  # (bones, 3)
-    weights: csr_array  # (vertices, bones)
-
-    @classmethod
-    def of(cls, model: Model) -> "Rig":
-        skin = model.skin
-        count, influences = skin.vertex_bones.shape
-        places = np.arange(count).repeat(influences), skin.vertex_bones.ravel()
-        weights = csr_array((skin.vertex_weights.ravel(), places), (count, len(skin.names)))
-        heads = np.linalg.pinv(skin.inverse_bind)[:, :3, 3].astype(np.float64)
-        return cls(skin.names, skin.parents, heads, weights)
-
-    @cached_property
-    def deforming(self) -> list[int]:
-        """The bones that carry skin, unlike the controls and end markers of many rigs."""
-        return np.flatnonzero(self.weights.max(axis=0).toarray() > 0.1).tolist()
-
-    @cached_property
-    def words(self) -> list[list[str]]:
-        """The words and numbers in each bone's name: "rHand_Mid01" has r, hand, mid and 01."""
-        pattern = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[左右]|[^\W\d_A-Za-z左右]+"
-        return [[word.lower() for word in re.findall(pattern, name)] for name in self.names]
-
-
-def identify(rig: Rig, mapping: Mapping[str, str], source: str) -> Roles:
+def identify(rig: Rig, mapping: Mapping[str, str]) -> Roles:
     """Return those bones of one hand that can be found, all of `ROLES` if it is whole.
 
     Of two hands the right is taken, unless `mapping`, which overrules all else, names the other.
@@ -75,11 +41,10 @@ def identify(rig: Rig, mapping: Mapping[str, str], source: str) -> Roles:
     given = {}
     for role, name in mapping.items():
         if role not in ROLES:
-            raise InputError(f'{source}: a hand has no bone "{role}". {suggest(role, ROLES, 16)}')
+            raise InputError(f'a hand has no bone "{role}". {suggest(role, ROLES, 16)}')
         if name not in rig.names:
             raise InputError(
-                f'{source}: "{role}" is mapped to bone "{name}", which it lacks. '
-                + suggest(name, rig.names)
+                f'"{role}" is mapped to bone "{name}", which it lacks. ' + suggest(name, rig.names)
             )
         given[role] = rig.names.index(name)
 
@@ -94,14 +59,6 @@ def identify(rig: Rig, mapping: Mapping[str, str], source: str) -> Roles:
     gaps = [np.linalg.norm(rig.heads[list(hand.values())].mean(axis=0) - target) for hand in hands]
     found = hands[np.argmin(gaps)]
     return {role: bone for role, bone in found.items() if bone not in given.values()} | given
-
-
-def lineage(parents: NDArray[np.int32], bone: int) -> list[int]:
-    """Return a bone and its ancestors, the root last."""
-    line = [bone]
-    while parents[line[-1]] >= 0:
-        line.append(int(parents[line[-1]]))
-    return line
 
 
 def _side(rig: Rig, bone: int) -> str | None:
@@ -132,9 +89,13 @@ def _by_names(rig: Rig) -> Iterator[Roles]:
 
 
 def _wrist(rig: Rig, bases: list[int]) -> int | None:
-    """Return the nearest bone named as a wrist, or else the one from which all `bases` hang."""
+    """Return the bone from which all `bases` hang or, if that has no skin, one named as a wrist."""
     gaps = np.linalg.norm(rig.heads - rig.heads[bases].mean(axis=0), axis=1)
     other = set().union(*_DIGIT_WORDS.values(), {"palm", "metacarpal", "finger", "twist"})
+    first, *rest = (lineage(rig.parents, base) for base in bases)
+    common = next((bone for bone in first if all(bone in line for line in rest)), None)
+    if common in rig.deforming:
+        return common
     for known in {"wrist", "手首"}, {"hand"}:
         named = [
             bone
@@ -145,21 +106,31 @@ def _wrist(rig: Rig, bases: list[int]) -> int | None:
         ]
         if named:
             return min(named, key=lambda bone: gaps[bone])
-    first, *rest = (lineage(rig.parents, base) for base in bases)
-    return next((bone for bone in first if all(bone in line for line in rest)), None)
+    return common
 
 
 def _roles(rig: Rig, wrist: int | None, chains: Mapping[str, list[int]]) -> Roles:
     """Name the three bones of each digit, among any metacarpals before and markers after them."""
     roles = {} if wrist is None else {"wrist": wrist}
     for digit, chain in chains.items():
+        chain = _without_marker(rig, chain)
         if digit != "thumb" and wrist is not None:
             # A knuckle lies over half of the way to the last joint, a metacarpal's head far less.
             reach = np.linalg.norm(np.diff(rig.heads[[wrist, *chain]], axis=0), axis=1).cumsum()
             chain = [bone for bone, far in zip(chain, reach, strict=True) if far > 0.38 * reach[-1]]
         if len(chain) >= 3:
-            roles |= {f"{digit}_{n}": bone for n, bone in enumerate(chain[:3], start=1)}
+            roles |= {f"{digit}_{n}": bone for n, bone in enumerate(chain[-3:], start=1)}
     return roles
+
+
+def _without_marker(rig: Rig, chain: list[int]) -> list[int]:
+    """Drop a last bone that only marks the tip: it has hardly any skin beyond its head."""
+    if len(chain) < 4:
+        return chain
+    before, head = rig.heads[chain[-2:]]
+    skin = rig.vertices[rig.weights[:, [chain[-1]]].toarray().ravel() > 0.1]
+    reach = np.linalg.norm(skin - before, axis=1).max()
+    return chain if reach > 1.55 * np.linalg.norm(head - before) else chain[:-1]
 
 
 def _tree(rig: Rig) -> NDArray[np.int32]:
@@ -197,6 +168,7 @@ def _by_layout(rig: Rig, parents: NDArray[np.int32]) -> Iterator[Roles]:
         if len(chains) != 5 or any(len(branches.get(int(bone), ())) == 5 for bone in below):
             continue
         heads = rig.heads - rig.heads[wrist]
+        chains = [_without_marker(rig, chain) for chain in chains]
         thumb = min(chains, key=lambda chain: np.linalg.norm(heads[chain[-3]]))
         fingers = [chain for chain in chains if chain is not thumb]
         knuckles = heads[[chain[-3] for chain in fingers]]

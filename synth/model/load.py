@@ -4,9 +4,11 @@ import os
 from collections.abc import Mapping
 from importlib.resources import as_file, files
 
+from synth.errors import InputError
 from synth.hand.adopt import as_hand
 from synth.model.files import read_model
 from synth.model.model import Model
+from synth.model.simplify import simplify
 
 
 def load_model(
@@ -20,6 +22,10 @@ def load_model(
         with as_file(files("synth.assets") / "hand.glb") as default:
             return load_model(default, bones=bones)
     model = read_model(path, allow_outside=allow_outside)
-    if model.kind != "skinned":
-        return model
-    return as_hand(model, bones) or model
+    try:
+        hand = as_hand(model, bones) if model.kind == "skinned" else None
+        if bones and hand is None:
+            raise InputError("has no skinned bones to map. Remove `bones` from the recipe.")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return simplify(hand or model)

@@ -8,7 +8,7 @@ from synth.hand.anatomy import ramp
 from synth.hand.generator.form import DIGITS, THUMB, Field, Points, digit_distance
 from synth.hand.generator.weights import digit_shares
 
-_BACK = (0.80, 0.74, 0.69)
+_BACK = (0.83, 0.77, 0.72)
 _PALM = (0.98, 0.92, 0.90)
 _FLUSH = (0.98, 0.82, 0.82)
 _KNUCKLE = (0.76, 0.66, 0.63)
@@ -17,8 +17,8 @@ _NAIL = (1.0, 0.96, 1.0)
 
 # The palm's three main creases, as (x, y) in millimetres.
 _LINES = (
-    [(-42, 68), (-24, 72), (-6, 78), (8, 87), (14, 95)],
-    [(36, 78), (20, 74), (2, 66), (-12, 57), (-22, 50)],
+    [(-42, 64), (-24, 69), (-6, 76), (8, 85), (14, 93)],
+    [(36, 77), (20, 73), (2, 64), (-12, 55), (-22, 47)],
     [(35, 77), (18, 67), (5, 52), (-2, 33), (-1, 10)],
 )
 
@@ -47,7 +47,7 @@ def paint(points: Points, normals: Points) -> NDArray[np.float64]:
         for knuckle, amount in (0, 0.35), (second, 0.7), (third, 0.5):
             apply(_KNUCKLE, amount * back * _bump(np.hypot(along - knuckle, across / 2), 5))
         nail = np.hypot(across / (0.85 * digit.widths[3]), (along - tip + 6.5) / 8)
-        apply(_KNUCKLE, 0.6 * back * _bump(nail - 1.15, 0.3))
+        apply(_CREASE, 0.55 * back * _bump(nail - 1.15, 0.3))
         apply(_NAIL, back * ramp(nail, 1.1, 0.8))
     return colors
 

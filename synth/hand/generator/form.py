@@ -42,11 +42,11 @@ def _spread(degrees: float) -> Rotation:
     return Rotation.from_euler("Z", -degrees, degrees=True)
 
 
-THUMB = Digit((18, 19, 5), thumb_frame(10, 2), (43, 32, 29), (15, 12.0, 11.0, 9.4))
-INDEX = Digit((25.5, 89, -3), _spread(10), (41, 23.5, 22), (11.5, 10.3, 8.9, 7.7))
-MIDDLE = Digit((4.5, 91.5, -5), _spread(0), (44.5, 26.5, 23.5), (11.2, 10.4, 9.1, 7.9))
-RING = Digit((-15.5, 86.5, -3.5), _spread(-10), (41.5, 25.5, 23), (10.5, 9.7, 8.5, 7.5))
-LITTLE = Digit((-32.5, 78, -0.5), _spread(-22), (33, 18.5, 21.5), (10.0, 8.7, 7.7, 6.8))
+THUMB = Digit((20, 19, 5), thumb_frame(10, 2), (43, 32.5, 30), (16, 12.8, 11.0, 9.0))
+INDEX = Digit((25.5, 88, -3), _spread(10), (41.5, 24, 22), (11.5, 10.4, 9.0, 7.7))
+MIDDLE = Digit((4.5, 90, -5), _spread(0), (45, 27, 24), (11.2, 10.5, 9.2, 7.9))
+RING = Digit((-15.5, 84, -3.5), _spread(-10), (42.5, 26, 23.5), (10.5, 9.8, 8.6, 7.5))
+LITTLE = Digit((-32, 74, -0.5), _spread(-22), (33.5, 19, 21.5), (10.0, 8.8, 7.7, 6.8))
 DIGITS = (THUMB, INDEX, MIDDLE, RING, LITTLE)
 
 
@@ -87,26 +87,26 @@ def _palm(points: Points) -> Field:
     ]
     # Flesh fills the grooves between the rays, so only the knuckles stand out.
     across = points[:, 0] - np.clip(points[:, 0], -7 - 0.24 * points[:, 1], 8 + 0.17 * points[:, 1])
-    beyond = points[:, 1] - np.clip(points[:, 1], 20, 82 + 0.25 * np.minimum(points[:, 0], 0))
+    beyond = points[:, 1] - np.clip(points[:, 1], 20, 80 + 0.3 * np.minimum(points[:, 0], 0))
     arch = -3 + ((points[:, 0] - 3) / 19) ** 2
     flesh = np.linalg.norm([across, beyond, points[:, 2] - arch], axis=0) - 15.5 + points[:, 1] / 26
     palm = _blend(_blend(reduce(np.minimum, rays), flesh, 4), wrist, 8)
     heel = _blend(
-        _rod(points, (-18, 20, 7), (-27, 40, 6), 14, 14.5),
-        _rod(points, (-27, 42, 5), (-32, 68, 3), 14, 11),
+        _rod(points, (-18.5, 19, 7), (-26.5, 38, 6), 14, 14.5),
+        _rod(points, (-26.5, 40, 5), (-31.5, 64, 3), 14, 11),
         2,
     )
     # The pad under the fingers carries the webs halfway up their first bones.
-    knots = [(24.5, 94, 2.5), (4, 98.5, 1), (-15, 94, 2), (-32, 83, 4)]
+    knots = [(24.5, 93, 2.5), (4, 97, 1), (-15, 91.5, 2), (-31.5, 79, 4)]
     pads = reduce(np.minimum, [_rod(points, a, b, 7.5, 7.5) for a, b in pairwise(knots)])
     return _blend(_blend(palm, heel, 6), pads, 9)
 
 
 def _ball_of_thumb(points: Points) -> Field:
     _, knuckle, joint, _ = THUMB.points
-    thenar = _rod(points, (13, 23, 9), (24, 41, 14), 15, 17)
+    thenar = _rod(points, (16, 22, 9), (29, 38, 14), 15.5, 17.5)
     adductor = _rod(points, (14, 56, 1), knuckle + np.array([-6, -2, -2]), 12, 10.5)
-    web = _rod(points, (27, 74, 0), knuckle * 0.72 + joint * 0.28, 8, 6.5)
+    web = _rod(points, (27, 72, 0), knuckle * 0.8 + joint * 0.2, 8, 6.5)
     return _blend(_blend(thenar, adductor, 8), web, 8)
 
 

@@ -34,8 +34,8 @@ def triangulate(count: int) -> tuple[Points, NDArray[np.int_], Points]:
     seeds = _far_apart(graph, count)
     for _ in range(30):
         cells = _cells(graph, seeds)
-        centres = np.column_stack([np.bincount(cells, mass * x) for x in points.T])
-        centres = centres / np.bincount(cells, mass)[:, None]
+        moments = np.column_stack([np.bincount(cells, mass * x) for x in points.T])
+        centres = moments / np.bincount(cells, mass)[:, None]
         order = np.lexsort([np.linalg.norm(points - centres[cells], axis=1), cells])
         seeds = order[np.searchsorted(cells[order], np.arange(count))]
     faces = _cells(graph, seeds)[fine.faces]
