@@ -95,6 +95,8 @@ class Detector:
             )
         try:
             templates = _unpack_templates(arrays, attrs["labels"])
+            if attrs["frame"] < 1:
+                raise ValueError("the frame has no size")
             return cls(
                 templates,
                 MatchSettings(**attrs["settings"]),
@@ -112,7 +114,8 @@ class Detector:
 
 
 def _tables(arrays: Mapping[str, NDArray], pattern: str, kind: type, count: int) -> list[NDArray]:
-    return [arrays[pattern.format(table.name)].reshape(count, BINS) for table in fields(kind)]
+    tables = (arrays[pattern.format(table.name)] for table in fields(kind))
+    return [np.asarray_chkfinite(table).reshape(count, BINS) for table in tables]
 
 
 def _pack_templates(templates: tuple[Template, ...], labels: tuple[str, ...]) -> NamedArrays:

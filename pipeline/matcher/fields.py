@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from pipeline.matcher.costs import join_orientations, ocm_planes, surcharges
 from pipeline.matcher.edges import Edges, find_edges, orientation_groups
 from pipeline.matcher.lanes import LANES, load, minimum, store
 from pipeline.matcher.settings import MatchSettings
@@ -78,18 +79,21 @@ def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:
         np.uint8,
     )
     fields = Fields(values, edges.shape, reach, pitch)
-    if settings.cost == "oriented":
-        cone = _cone(settings.tau)
-        groups = orientation_groups(edges.orientations, settings.orientations)
-        corners = fields.offsets(edges.x, edges.y, groups) - len(cone) // 2 * (stride + 1)
-        _stamp(values, corners, cone)
-    else:
-        from pipeline.matcher.costs import cost_fields
-
+    count, tau, weight = settings.orientations, settings.tau, settings.orientation_weight
+    if settings.cost in ("ocm", "ocm-sine"):
         shape = height + 2 * margin, width + 2 * margin
         framed = replace(edges, shape=shape, x=edges.x + margin, y=edges.y + margin)
-        costs = cost_fields(framed, settings.cost, settings.tau, settings.orientations)
-        fields.planes(settings.orientations, margin)[:] = costs
+        fields.planes(count, margin)[:] = ocm_planes(
+            framed, count, tau, weight, settings.eta, sine=settings.cost != "ocm", full=FIELD_MAX
+        )
+        return fields
+    cones = _cones(tau)
+    groups = orientation_groups(edges.orientations, count)
+    corners = fields.offsets(edges.x, edges.y, groups) - cones.shape[1] // 2 * (stride + 1)
+    raised = np.rint(np.minimum(surcharges(edges, settings.eta) / tau, 1) * FIELD_MAX)
+    _stamp(values, corners, cones, raised.astype(np.uint8))
+    if settings.cost == "dcm":
+        join_orientations(values[: count * pitch].reshape(count, -1), weight, FIELD_MAX)
     return fields
 
 
@@ -98,24 +102,26 @@ def _round_up(value: int, step: int) -> int:
 
 
 @cache
-def _cone(tau: float) -> NDArray[np.uint8]:
-    """Return the field round one edge pixel, as wide as a whole number of vectors."""
+def _cones(tau: float) -> NDArray[np.uint8]:
+    """Return the field round one edge pixel, for each surcharge, a whole number of vectors wide."""
     radius = math.ceil(tau) - 1
     y, x = np.indices((2 * radius + 1, _round_up(2 * radius + 1, LANES))) - radius
-    return np.rint(np.minimum(np.hypot(x, y) / tau, 1) * FIELD_MAX).astype(np.uint8)
+    cones = np.rint(np.hypot(x, y) / tau * FIELD_MAX) + np.arange(FIELD_MAX + 1)[:, None, None]
+    return np.minimum(cones, FIELD_MAX).astype(np.uint8)
 
 
 @njit(nogil=True, cache=True)
-def _stamp(values: NDArray, corners: NDArray, cone: NDArray) -> None:
+def _stamp(values: NDArray, corners: NDArray, cones: NDArray, raised: NDArray) -> None:
     """Lower the fields to a cone round each edge.
 
     That is exact, and costs one vector a row for each edge. With a tenth of the pixels on edges,
     it beats any transform that visits every pixel of every plane.
     """
     stride = values.shape[1]
-    height, width = cone.shape
-    for corner in corners:
+    _, height, width = cones.shape
+    for edge, corner in enumerate(corners):
+        cone = np.int64(raised[edge]) * height * width
         for x in range(0, width, LANES):
             for y in range(height):
                 at = corner + y * stride + x
-                store(values, at, minimum(load(values, at), load(cone, y * width + x)))
+                store(values, at, minimum(load(values, at), load(cones, cone + y * width + x)))

@@ -85,7 +85,7 @@ def _normalised(masses: NDArray) -> NDArray[np.float64]:
 def _feature_density(counts: NDArray) -> NDArray[np.float64]:
     """Return a kernel estimate, with Silverman's bandwidth, over a broad Gaussian."""
     bins, masses = np.arange(BINS), _normalised(counts)
-    spread = max(np.sqrt(masses @ (bins - masses @ bins) ** 2), 2.0)
+    spread = max(float(np.sqrt(masses @ (bins - masses @ bins) ** 2)), 2.0)
     narrow = _blur(masses, max(1.06 * spread * max(counts.sum(), 1) ** -0.2, 1.0))
     wide = _blur(masses, _WIDE_FACTOR * spread)
     return _normalised((1 - _WIDE_SHARE) * narrow + _WIDE_SHARE * wide)

@@ -12,6 +12,7 @@ from pipeline.matcher.curves import Curves, score_map, score_of
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.fields import Fields, image_fields
 from pipeline.matcher.match import Match, place_template
+from pipeline.matcher.meanfield import MAX_EXTENDED, deform_outline
 from pipeline.matcher.probes import place_probes
 from pipeline.matcher.pyramid import Level, build_pyramid, plan_zooms, window
 from pipeline.matcher.scores import sum_maps, sums_near
@@ -192,6 +193,10 @@ class Scan:
         measure = checked(measure or matcher.default_measure, matcher.measures)
         if top is not None and top < 1:
             raise InputError(f"top is {top}; it must be 1 or more.")
+        if not 0 <= deform <= MAX_EXTENDED:
+            raise InputError(f"deform is {deform}; it must be 0 to {MAX_EXTENDED}.")
+        if threshold is not None and math.isnan(threshold):
+            raise InputError("the threshold is not a number.")
         if overlap is not None:
             settings = replace(settings, overlap=overlap)
         if threshold is None:
@@ -253,8 +258,6 @@ class Scan:
             values[f"{name}_likelihood"] = math.exp(logarithm)
         if not deform:
             return replace(match, values=values)
-        from pipeline.matcher.meanfield import deform_outline
-
         planes = fields.planes(settings.orientations)
         points = deform_outline(matcher.detector.templates[index], (x, y), planes, deform)
         return replace(

@@ -12,6 +12,8 @@ from pipeline.matcher.settings import MatchSettings
 from pipeline.matcher.templates import Template
 from synth.errors import InputError
 
+MAX_REACH = 2048
+
 
 @dataclass(frozen=True, eq=False)
 class Probes:
@@ -41,14 +43,21 @@ def place_probes(templates: Sequence[Template], settings: MatchSettings) -> Prob
     points, orientations = [], []
     for template in templates:
         length = len(template.points)
-        if length == 0:
+        if length == 0 or not (template.box[2:] > template.box[:2]).all():
             raise InputError(f'a template of "{template.label}" has no outline. Make it larger.')
         count = min(length, settings.points)
         chosen = (2 * np.arange(count) + 1) * length // (2 * count)
         points.append(template.points[chosen])
         orientations.append(template.orientations[chosen])
-    x, y = np.rint(np.concatenate(points).T).astype(np.int32, order="C")
-    groups = orientation_groups(np.concatenate(orientations), settings.orientations)
+    positions, angles = np.concatenate(points), np.concatenate(orientations)
+    # The kernels check no index, so all that they are made from is checked here.
+    if not (abs(positions) <= MAX_REACH).all() or not ((angles >= 0) & (angles < 3.15)).all():
+        raise InputError(
+            f"template points must lie within {MAX_REACH} pixels of their origin, "
+            "with orientations from 0 to π."
+        )
+    x, y = np.rint(positions.T).astype(np.int32, order="C")
+    groups = orientation_groups(angles, settings.orientations)
     starts = np.cumsum([0, *map(len, points)])
     reach = int(max(abs(x).max(), abs(y).max()))
     return Probes(x, y, groups, starts, np.diff(starts) * FIELD_MAX, reach)

@@ -52,7 +52,7 @@ def resample(image: NDArray[np.uint8], width: int, height: int) -> NDArray[np.ui
     # Halving is OpenCV's fast case, and leaves less than an octave for the general one.
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         half = image.shape[1] // 2, image.shape[0] // 2
-        image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))
+        image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_AREA))
     if image.shape[:2] == (height, width):
         return image
     method = cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_LINEAR

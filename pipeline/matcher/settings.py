@@ -9,11 +9,13 @@ from synth.errors import InputError, suggest
 # image: the histograms of older detectors are void from then on.
 DEFINITIONS_VERSION = 1
 
-Cost = Literal["oriented", "ocm", "dcm"]
+Cost = Literal["oriented", "ocm", "ocm-sine", "dcm"]
 
 _RANGES = {
     "tau": (1, 64),
     "orientations": (1, 64),
+    "orientation_weight": (0, 100),
+    "eta": (0, 10_000),
     "edge_low": (0, 255),
     "edge_high": (0, 255),
     "points": (8, 1024),
@@ -34,11 +36,15 @@ class MatchSettings:
     ----------
     cost
         What a template point pays. "oriented" is the distance to the nearest edge of its own
-        orientation group; "ocm" and "dcm" add a price for the difference in orientation instead.
+        orientation group; the others add a price for the difference in orientation instead.
     tau
         Where distances are truncated, in pixels of a pyramid level.
     orientations
         The number of orientation groups.
+    orientation_weight
+        λ: what a radian of difference in orientation costs, in τ. "oriented" has no use for it.
+    eta
+        An edge counts as η / strength pixels further away, with its strength in grey levels.
     edge_low, edge_high
         Canny's thresholds, as the height of a sharp step in grey levels.
     points
@@ -59,6 +65,8 @@ class MatchSettings:
     cost: Cost = "oriented"
     tau: float = 12.0
     orientations: int = 8
+    orientation_weight: float = 1.0
+    eta: float = 0.0
     edge_low: float = 10.0
     edge_high: float = 25.0
     points: int = 64
