@@ -31,6 +31,13 @@ class Photo:
     location: str  # an absolute path or an fsspec URL
     digest: str  # of the file's bytes
 
+    @classmethod
+    def of(cls, name: str, location: str) -> "Photo":
+        """Return the photo at `location`, reading it once for its digest."""
+        # A file's name may hold bytes that are not UTF-8, which no store or export could keep.
+        text = name.encode(errors="backslashreplace").decode()
+        return cls(text, location, _digest(_read(location)))
+
     def read(self) -> bytes:
         """Return the file's bytes, which must be those that the digest was made from."""
         data = _read(self.location)
@@ -69,7 +76,7 @@ class PhotoSet:
     @classmethod
     def _from_locations(cls, found: list[tuple[str, str]], longest_side: int) -> "PhotoSet":
         with ThreadPoolExecutor(_READERS) as pool:
-            photos = list(pool.map(_identify, found))
+            photos = list(pool.map(lambda one: Photo.of(*one), found))
         distinct = {photo.digest: photo for photo in reversed(photos)}
         return cls(tuple(distinct[digest] for digest in sorted(distinct)), longest_side)
 
@@ -141,13 +148,6 @@ def _list_url(url: str) -> list[tuple[str, str]]:
     if not names:
         raise InputError(f"{url}: holds no photo. Give a folder of JPEG or PNG files.")
     return [(name, files.unstrip_protocol(paths[name])) for name in names]
-
-
-def _identify(found: tuple[str, str]) -> Photo:
-    name, location = found
-    # A file's name may hold bytes that are not UTF-8, which no store or export could keep.
-    text = name.encode(errors="backslashreplace").decode()
-    return Photo(text, location, _digest(_read(location)))
 
 
 def _read(location: str) -> bytes:

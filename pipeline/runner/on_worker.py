@@ -136,8 +136,16 @@ def _inbox(worker: Any) -> Path:
 
 
 def _unseen(parcel: Parcel) -> list[str]:
-    parts = [part.name for part in parcel.parts if not os.access(part, os.R_OK)]
+    parts = [part.name for part in parcel.parts if not _opens(part)]
     return parts + [photo.digest for photo in parcel.photos if not _is_here(photo)]
+
+
+def _opens(path: Path) -> bool:
+    try:
+        path.open("rb").close()
+    except OSError:
+        return False
+    return True
 
 
 def _is_here(photo: Photo) -> bool:

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from toolz import merge_with
 
+from pipeline.progress import progress_bar
 from pipeline.runner.checkpoints import Arrays, Checkpoints
 from pipeline.runner.cluster import ClientLike, Cluster
 from pipeline.runner.parcel import Shared
-from pipeline.runner.stream import progress_bar, stream
+from pipeline.runner.stream import stream
 from pipeline.stores.detector import NamedArrays, is_settled, publish_arrays
 from pipeline.stores.folder import Location
 from pipeline.stores.header import WORK

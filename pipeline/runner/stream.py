@@ -6,7 +6,6 @@ Tasks depend on no data in the cluster, so any worker can be lost at any time.
 
 import asyncio
 import pickle
-import sys
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable
@@ -17,7 +16,6 @@ from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
 from toolz import merge_with
-from tqdm import tqdm
 
 from pipeline.runner.cluster import Cluster, ClusterError
 from pipeline.runner.on_worker import NotAdmitted, run_task
@@ -133,14 +131,6 @@ def stream(
                 fetched.cancel()
                 for task in unit.tasks:
                     task.release()
-
-
-def progress_bar(name: str, total: int, done: int, unit: str = " images") -> tqdm:
-    """Return a bar on standard error, which redraws seldom if that is a log."""
-    interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(
-        desc=name, total=total, initial=done, unit=unit, mininterval=interval, smoothing=0.1
-    )
 
 
 async def _fetch(client: Client, task: Future) -> tuple[Any, BaseException | None]:

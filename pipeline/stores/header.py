@@ -16,7 +16,7 @@ from synth.errors import InputError
 
 FORMAT_VERSIONS = {"dataset": 1, "detector": 1}
 ROOT = "zarr.json"
-WORK = ".work"  # what a run keeps inside its store until it has finished
+WORK = ".chamferlab-work"  # what a run keeps inside its store until it has finished
 MAX_HEADER_BYTES = 64 * 2**20
 
 _COMMANDS = {"dataset": "render", "detector": "learn"}

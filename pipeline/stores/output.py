@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pipeline.stores.chunks import NAME
 from pipeline.stores.folder import PARTIAL, Folder, LocalFolder, Location, open_folder
-from pipeline.stores.header import Header, read_attributes, read_header
+from pipeline.stores.header import WORK, Header, read_attributes, read_header
 from pipeline.stores.lock import LOCK, hold_lock
 from synth.errors import InputError
 
@@ -47,7 +47,7 @@ def is_vacant(folder: Folder) -> bool:
     """Say whether a folder is absent, or holds only what a run leaves before its first write."""
     if isinstance(folder, LocalFolder) and folder.path.is_file():
         return False
-    return all(name == LOCK or _is_partial(name) for name in folder.names())
+    return all(name in (LOCK, WORK) or _is_partial(name) for name in folder.names())
 
 
 def _is_partial(name: str) -> bool:

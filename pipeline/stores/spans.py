@@ -25,6 +25,14 @@ class Spans:
         """Return the union with more pairs."""
         return Spans.of([*self.pairs, *pairs])
 
+    def without(self, pairs: Iterable[tuple[int, int]]) -> "Spans":
+        """Return the set less the given pairs."""
+        kept = list(self.pairs)
+        for low, high in Spans.of(pairs).pairs:
+            parts = (((start, min(stop, low)), (max(start, high), stop)) for start, stop in kept)
+            kept = [(start, stop) for both in parts for start, stop in both if start < stop]
+        return Spans(tuple(kept))
+
     def covers(self, start: int, stop: int) -> bool:
         """Say whether every integer from `start` up to `stop` is in the set."""
         return any(first <= start and stop <= last for first, last in self.pairs)
