@@ -16,6 +16,7 @@ from pipeline.matcher.fields import FIELD_MAX
 from pipeline.matcher.templates import Template
 
 MAX_EXTENDED = 3
+_SITE_SPACING = 5.0  # pixels
 _SETTLED = 0.01  # Sweeps stop once no probability changes by more than this.
 
 
@@ -143,12 +144,22 @@ def deform_outline(
 ) -> NDArray[np.float32]:
     """Return the (n, 2) points of a template at `position`, bent onto the edges of some fields.
 
-    `planes` is (orientations, h, w), of any cost. The model's constants are the paper's.
+    `planes` is (orientations, h, w), of any cost. The model's constants are the paper's. Sites as
+    dense as a template's points would be too stiff to bend, so they are a sample of the points.
+    Each moves by its mean step under Q, and the points between them follow.
     """
-    model = field_model(template.points, template.orientations, extended, Elasticity())
-    choices = template.points[:, None] + model.shifts + np.asarray(position, np.float32)
-    posterior = infer(model, point_costs(planes, choices[None], template.orientations))
-    return choices[np.arange(len(choices)), posterior.states[0]]
+    points = template.points + np.asarray(position, np.float32)
+    arc = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+    _, sites = np.unique([template.strokes, arc // _SITE_SPACING], axis=1, return_index=True)
+    model = field_model(points[sites], template.orientations[sites], extended, Elasticity())
+    choices = points[sites, None] + model.shifts
+    posterior = infer(model, point_costs(planes, choices[None], template.orientations[sites]))
+    shifts = (posterior.beliefs[0, ..., None] * model.shifts).sum(axis=1)
+    for stroke in np.unique(template.strokes):
+        own, known = template.strokes == stroke, template.strokes[sites] == stroke
+        for axis in range(2):
+            points[own, axis] += np.interp(arc[own], arc[sites[known]], shifts[known, axis])
+    return points
 
 
 @njit(nogil=True, cache=True, fastmath=True)
