@@ -27,7 +27,7 @@ PARENTS[DIGIT_BONES[:, 0]] = PALM, PALM, PALM, ARCH, ARCH
 _THUMB_OUT, _THUMB_FORWARD, _THUMB_TWIST = 30.0, 20.0, 60.0
 
 # Fingers curl toward the base of the thumb, not in parallel: degrees that each hinge is skewed.
-_HINGE_SKEW = {"index": -5.0, "middle": -1.0, "ring": 3.0, "little": 7.0}
+_HINGE_SKEW = {"index": -3.5, "middle": -1.0, "ring": 1.0, "little": 4.0}
 _SPREAD_LIMITS = {"index": (-15, 30), "middle": (-22, 20), "ring": (-28, 15), "little": (-45, 18)}
 
 

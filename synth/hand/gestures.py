@@ -1,6 +1,7 @@
 """Turns tables of joint angles into poses, for the shipped gestures and for a recipe's own."""
 
 import tomllib
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.resources import files
@@ -8,6 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
+from scipy.spatial.transform import Rotation
 
 from synth.errors import InputError, suggest
 from synth.model.model import Model, Pose
@@ -97,14 +99,13 @@ def _poses(model: Model, table: GestureTable, where: str) -> tuple[Pose, ...]:
     modes = np.zeros((len(moves), len(model.joints)))
     for mode, move in zip(modes, moves, strict=True):
         mode[list(move)] = list(move.values())
-    turn = np.subtract(table.view or starts[0].view, starts[0].view)
 
     poses = []
     for start in starts:
         inherited = start.modes.copy()
         inherited[:, list(spread)] = 0
         angles = _set(model, start.angles, table.angles, where)
-        view = tuple((start.view + turn).tolist())
+        view = _turned(start.view, starts[0].view, table.view)
         poses.append(replace(start, angles=angles, modes=np.vstack([inherited, modes]), view=view))
     first = poses[0]
     return tuple(
@@ -116,6 +117,16 @@ def _poses(model: Model, table: GestureTable, where: str) -> tuple[Pose, ...]:
         )
         for pose in table.poses
     ) or tuple(poses)
+
+
+def _turned(view: View, before: View, after: View | None) -> View:
+    """Return `view` after the turn that takes `before` to `after`."""
+    if after is None or view == before:
+        return after or view
+    own, old, new = Rotation.from_euler("yxz", [view, before, after], degrees=True)
+    with warnings.catch_warnings(action="ignore"):  # In gimbal lock any of the answers will do.
+        yaw, pitch, roll = (new * old.inv() * own).as_euler("yxz", degrees=True).tolist()
+    return yaw, pitch, roll
 
 
 def _set(

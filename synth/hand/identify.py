@@ -30,7 +30,8 @@ _SIDE_WORDS = {
     "left": "left",
     "左": "left",
 }
-_SEGMENT_WORDS = ("metacarpal", "proximal", "intermediate", "middle", "distal", "tip", "end")
+# A second bone has the rank of no word, 0, whether it is called intermediate or middle.
+_SEGMENT_RANKS = {"metacarpal": -2, "proximal": -1, "distal": 1, "tip": 2, "end": 2}
 
 
 def identify(rig: Rig, mapping: Mapping[str, str]) -> Roles:
@@ -74,13 +75,11 @@ def _by_names(rig: Rig) -> Iterator[Roles]:
         if digit and not words & {"toe", "foot"}:
             sides[_side(rig, bone)][digit].append(bone)
 
-    def order(bone: int) -> tuple[int, list[int], list[int]]:
+    def order(bone: int) -> tuple[int, int, list[int]]:
         words = rig.words[bone]
-        segments = [n for n, word in enumerate(_SEGMENT_WORDS) if word in words]
-        if len(segments) > 1 and "middle" in words:
-            segments.remove(_SEGMENT_WORDS.index("middle"))
+        segment = next((rank for word, rank in _SEGMENT_RANKS.items() if word in words), 0)
         numbers = [int(word) for word in words if word.isdecimal()]
-        return len(lineage(rig.parents, bone)), segments, numbers
+        return len(lineage(rig.parents, bone)), segment, numbers
 
     for chains in sides.values():
         if len(chains) >= 3:
@@ -141,11 +140,28 @@ def _tree(rig: Rig) -> NDArray[np.int32]:
     shared = (rig.weights.T @ rig.weights).toarray()[np.ix_(bones, bones)]
     tree = minimum_spanning_tree(-np.triu(shared, 1))
     # The tree's ends are mostly fingertips, and the wrist is farthest from those.
-    ends = rig.heads[bones[(tree + tree.T).count_nonzero(axis=1) == 1]]
-    root = np.linalg.norm(rig.heads[bones, None] - ends, axis=2).sum(axis=1).argmax()
+    ends = bones[(tree + tree.T).count_nonzero(axis=1) == 1]
+    gaps = np.linalg.norm(rig.heads[bones, None] - rig.heads[ends], axis=2)
+    root = gaps.sum(axis=1).argmax()
     _, before = breadth_first_order(tree, root, directed=False)
+    linked = np.full_like(rig.parents, -1)
+    linked[bones] = np.where(before < 0, -1, bones[np.maximum(before, 0)])
+
+    # Within the palm the links are arbitrary, so only the last three bones of a digit keep theirs.
+    tips = ends[np.argsort(gaps[root])[-5:]]
+    chains = [_without_marker(rig, lineage(linked, tip)[3::-1])[-3:] for tip in tips]
+    others = np.setdiff1d(bones, np.concatenate(chains))
+    if len(others) != len(bones) - 15:
+        return rig.parents
+    # A palm is about 1.3 times as long as a finger's first two bones.
+    joints = rig.heads[chains]
+    palm = 1.3 * np.median(np.linalg.norm(np.diff(joints, axis=1), axis=2).sum(axis=1))
+    lengths = np.median(np.linalg.norm(rig.heads[others, None] - joints[:, 0], axis=2), axis=1)
+    behind = gaps[np.searchsorted(bones, others)].sum(axis=1) > np.median(gaps.sum(axis=1))
+    wrist = others[np.where(behind, np.abs(lengths - palm), np.inf).argmin()]
     parents = np.full_like(rig.parents, -1)
-    parents[bones] = np.where(before < 0, -1, bones[np.maximum(before, 0)])
+    for chain in chains:
+        parents[chain] = wrist, *chain[:-1]
     return parents
 
 

@@ -46,9 +46,10 @@ def paint(points: Points, normals: Points) -> NDArray[np.float64]:
         apply(_FLUSH, 0.8 * share * palmar * ramp(along, third, tip - 8))
         for knuckle, amount in (0, 0.35), (second, 0.7), (third, 0.5):
             apply(_KNUCKLE, amount * back * _bump(np.hypot(along - knuckle, across / 2), 5))
+        apply(_KNUCKLE, 0.6 * back * ramp(along, third, third + 6))
         nail = np.hypot(across / (0.85 * digit.widths[3]), (along - tip + 6.5) / 8)
         apply(_CREASE, 0.55 * back * _bump(nail - 1.15, 0.3))
-        apply(_NAIL, back * ramp(nail, 1.1, 0.8))
+        apply(_NAIL, back * ramp(nail, 1.1, 0.9))
     return colors
 
 
