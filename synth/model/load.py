@@ -17,13 +17,16 @@ def load_model(
     bones: Mapping[str, str] | None = None,
     allow_outside: bool = False,
 ) -> Model:
-    """Return the model in a file, or the default hand; a skinned hand gains our gestures."""
+    """Return the model in a file, or the default hand; a skinned hand gains our gestures.
+
+    `bones` is as in `as_hand`, but an empty mapping keeps the whole model and seeks no hand in it.
+    """
     if path is None:
         with as_file(files("synth.assets") / "hand.glb") as default:
             return load_model(default, bones=bones)
     model = read_model(path, allow_outside=allow_outside)
     try:
-        hand = as_hand(model, bones) if model.kind == "skinned" else None
+        hand = as_hand(model, bones) if model.kind == "skinned" and bones != {} else None
         if bones and hand is None:
             raise InputError("has no skinned bones to map. Remove `bones` from the recipe.")
     except InputError as error:

@@ -195,6 +195,12 @@ def test_the_right_hand_is_taken_unless_the_mapping_names_the_left(hand, saved):
     assert "left hand" in " ".join(load_model(path, bones={"wrist": "mixamorig:LeftHand_"}).notes)
 
 
+def test_an_empty_mapping_keeps_the_whole_body(hand, saved):
+    mesh, skin = body(hand, "mixamo")
+    model = load_model(saved(mesh, skin), bones={})
+    assert model.kind == "skinned" and len(model.mesh.faces) == len(mesh.faces)
+
+
 def test_a_texture_atlas_is_kept_and_the_forearm_takes_a_colour_from_it(hand, saved):
     model = read_model(saved(*export(hand, "vrm")))
     uv = np.sin(40 * model.mesh.vertices[:, :2]) / 4 + 0.5
