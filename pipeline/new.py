@@ -106,10 +106,9 @@ def _from_recipe(model: Path, recipe: Path) -> str:
     """Return the model's path from the recipe's folder, so that the two can move together."""
     target = model.parent.resolve() / model.name
     try:
-        relative = Path(os.path.relpath(target, recipe.parent.resolve())).as_posix()
+        return Path(os.path.relpath(target, recipe.parent.resolve())).as_posix()
     except ValueError:  # on another Windows drive
         return target.as_posix()
-    return f"./{relative}" if relative.startswith("~") else relative
 
 
 def _toml(value: object) -> str:

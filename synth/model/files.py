@@ -8,14 +8,17 @@ import numpy as np
 from synth.errors import InputError
 from synth.model.folder import Folder
 from synth.model.formats import MESH_SUFFIXES, read_mesh
+from synth.model.meshes import check_coordinates
 from synth.model.model import Model
 from synth.model.normals import fill_normals
-from synth.model.rigid import rigid_model
+from synth.model.posing import bone_frames, pose_model
+from synth.model.rigid import REST, rigid_model
 from synth.model.simplify import simplify
 from synth.model.vertices import keep_faces
 
 MODEL_SUFFIXES = (".glb", ".gltf", ".urdf", *MESH_SUFFIXES)
 
+_FARTHEST = 10_000  # sizes from the origin, where 32-bit floats still resolve a thousandth of one
 _FROM_BLENDER = "Open it in Blender, and choose File > Export > glTF 2.0."
 _FROM_CAD = "Export it from your CAD program as STL, OBJ or glTF; FreeCAD opens STEP and IGES."
 _ADVICE = {
@@ -43,9 +46,12 @@ def read_model(path: str | os.PathLike[str], *, allow_outside: bool = False) -> 
         # Bad numbers are found and reported by the readers; NumPy need not warn of them too.
         with np.errstate(all="ignore"):
             model = _without_empty_faces(_read(path, allow_outside))
+            _check_poses(model)
             return fill_normals(model if model.kind == "skinned" else simplify(model))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: too large for this memory. Export a lighter version.") from error
 
 
 def _read(path: Path, allow_outside: bool) -> Model:
@@ -68,6 +74,21 @@ def _read(path: Path, allow_outside: bool) -> Model:
     from synth.model.gltf.reader import read_gltf
 
     return read_gltf(path, folder)
+
+
+def _check_poses(model: Model) -> None:
+    """Refuse transforms that are each in order, yet together leave nothing that can be drawn."""
+    for name, poses in model.gestures.items():
+        for pose in poses:
+            check_coordinates(
+                bone_frames(model, pose) @ model.skin.inverse_bind, f'bones in "{name}"'
+            )
+    vertices = pose_model(model, model.gestures[REST][0]).vertices
+    check_coordinates(vertices)
+    if not (size := np.ptp(vertices, axis=0).max()):
+        raise InputError("is scaled to nothing. Check its scale, and export it again.")
+    if np.abs(vertices).max() > _FARTHEST * size:
+        raise InputError("lies too far from its origin to keep its shape. Centre it and export it.")
 
 
 def _without_empty_faces(model: Model) -> Model:

@@ -6,6 +6,7 @@ MAX_FILE_BYTES = 512 * 2**20  # a model and all that it refers to
 MAX_URDF_BYTES = 16 * 2**20
 MAX_JSON_ITEMS = 2_000_000
 MAX_TRIANGLES = 5_000_000  # with every instance of a mesh counted
+MAX_ELEMENTS = 3 * MAX_TRIANGLES  # vertices, or the elements of one glTF accessor
 MAX_VALUES = 200_000_000  # numbers decoded from a glTF's accessors
 MAX_TEXTURE_PIXELS = 8192 * 8192
 MAX_TEXTURES = 256

@@ -28,9 +28,10 @@ def fill_normals(model: Model) -> Model:
     normals[missing] = _corner_normals(mesh, angle)[missing]
 
     # Corners share a vertex again if they agree in everything, as the loose triangles of STL do.
-    rigid = len(model.skin.names) == 1
-    looks = np.hstack([mesh.vertices, mesh.uv, mesh.colors])
-    identity = group_rows(looks)[1][corners] if rigid else corners
+    identity: NDArray[np.integer] = corners
+    if model.kind in ("rigid", "robot"):
+        traits = [mesh.vertices, mesh.uv, mesh.colors, model.skin.vertex_bones]
+        identity = group_rows(np.hstack(traits, dtype=np.float32))[1][corners]
     first, group = group_rows(np.column_stack([identity, np.rint(normals * 1e3)]).astype(np.int32))
     model = take_vertices(model, corners[first], group.reshape(-1, 3), mesh.face_material)
     return replace(model, mesh=replace(model.mesh, normals=normals[first]))

@@ -21,7 +21,7 @@ def read(data: bytes, base: Path, folder: Folder) -> Mesh:
     """Return the scene in metres. As in ROS, the file's up axis is ignored."""
     if b"<COLLADA" not in data[:4096] or b"<!DOCTYPE" in data:
         raise InputError("is not plain COLLADA. Export it again.")
-    document = collada.Collada(io.BytesIO(data), ignore=[collada.DaeUnsupportedError])
+    document = collada.Collada(io.BytesIO(data), ignore=[collada.common.DaeUnsupportedError])
     metres = document.assetInfo.unitmeter or 1.0
     materials: dict[Any, Material] = {None: PLAIN}
     meshes: list[Mesh] = []

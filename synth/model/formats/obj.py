@@ -12,7 +12,7 @@ from trimesh.geometry import triangulate_quads
 from synth.color import to_linear
 from synth.model.folder import Folder
 from synth.model.formats.mtl import read_libraries
-from synth.model.limits import MAX_TRIANGLES, check_limit, check_triangles
+from synth.model.limits import MAX_ELEMENTS, check_limit, check_triangles
 from synth.model.meshes import PLAIN, join_meshes, make_mesh
 from synth.model.model import Material, Mesh
 from synth.model.textures import flip_v
@@ -23,7 +23,7 @@ _RELATIVE_OR_POLYGON = re.compile(r"\nf (?:[^\n-]*-|(?:\S+ +){4}\S)")
 def read(data: bytes, base: Path, folder: Folder) -> Mesh:
     """Return the file's faces as triangles, with the materials of its MTL files."""
     check_triangles(data.count(b"\nf"))
-    check_limit(data.count(b"\nv"), 9 * MAX_TRIANGLES, "vertex lines", "Simplify it.")
+    check_limit(data.count(b"\nv"), 3 * MAX_ELEMENTS, "vertex lines", "Simplify it.")
     text = _tidy(data.decode("utf-8-sig", errors="replace"))
     if _RELATIVE_OR_POLYGON.search(text):
         text = _plain_faces(text)

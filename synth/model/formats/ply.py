@@ -13,7 +13,7 @@ from trimesh.geometry import triangulate_quads
 from synth.color import to_linear
 from synth.errors import InputError
 from synth.model.folder import Folder
-from synth.model.limits import MAX_TRIANGLES, check_limit, check_triangles
+from synth.model.limits import MAX_ELEMENTS, check_limit, check_triangles
 from synth.model.meshes import PLAIN, join_meshes, make_mesh
 from synth.model.model import Material, Mesh
 from synth.model.textures import flip_v, read_texture
@@ -24,7 +24,7 @@ def read(data: bytes, base: Path, folder: Folder) -> Mesh:
     header = data[: max(data.find(b"end_header"), 0)].decode(errors="replace")
     counts = {name: int(n) for name, n in re.findall(r"(?m)^element\s+(\S+)\s+(\d+)", header)}
     check_triangles(counts.get("face", 0))
-    check_limit(max(counts.values(), default=0), 3 * MAX_TRIANGLES, "vertices", "Simplify it.")
+    check_limit(max(counts.values(), default=0), MAX_ELEMENTS, "vertices", "Simplify it.")
     if "format ascii" in header and data.count(b"\n") < header.count("\n") + sum(counts.values()):
         raise InputError("is cut short. Export or copy it again.")
 

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from synth.errors import InputError
 from synth.model.folder import Folder
 from synth.model.gltf import schema
-from synth.model.limits import MAX_JSON_ITEMS, MAX_VALUES, check_limit
+from synth.model.limits import MAX_ELEMENTS, MAX_JSON_ITEMS, MAX_VALUES, check_limit
 
 T = TypeVar("T")
 
@@ -51,18 +51,23 @@ class Document:
         self.gltf = _parse(text)
         self._base, self._folder = path.parent, folder
         self._buffers: dict[int, memoryview] = {}
+        self._accessors: dict[int, NDArray] = {}  # mostly views of the buffers
         self._values = 0
 
-    def floats(self, index: int, *types: str) -> NDArray[np.float32]:
-        """Return an accessor of one of `types` as (count, components), normalised if it says so."""
-        values = self._read(index, types)
+    def floats(
+        self, index: int, *types: str, rows: NDArray[np.int64] | slice = slice(None)
+    ) -> NDArray[np.float32]:
+        """Return `rows` of an accessor of one of `types`, normalised if it says so."""
+        values = self._rows(index, types, rows)
         if self.gltf.accessors[index].normalized and values.dtype.kind != "f":
             return np.maximum(values / np.float32(np.iinfo(values.dtype).max), -1, dtype=np.float32)
         return values.astype(np.float32)
 
-    def integers(self, index: int, *types: str) -> NDArray[np.int64]:
-        """Return an accessor of vertex or joint numbers as (count, components)."""
-        values = self._read(index, types)
+    def integers(
+        self, index: int, *types: str, rows: NDArray[np.int64] | slice = slice(None)
+    ) -> NDArray[np.int64]:
+        """Return `rows` of an accessor of vertex or joint numbers."""
+        values = self._rows(index, types, rows)
         if values.dtype.kind != "u":
             raise invalid(f"accessor {index} must hold unsigned integers")
         return values.astype(np.int64)
@@ -82,17 +87,25 @@ class Document:
         self._values += values
         check_limit(self._values, MAX_VALUES, "numbers in its arrays", "Export a lighter version.")
 
-    def _read(self, index: int, types: Sequence[str]) -> NDArray:
-        accessor = pick(self.gltf.accessors, index, "accessor")
-        if accessor.type not in types:
+    def _rows(self, index: int, types: Sequence[str], rows: NDArray[np.int64] | slice) -> NDArray:
+        if pick(self.gltf.accessors, index, "accessor").type not in types:
             raise invalid(f"accessor {index} must be {' or '.join(types)}")
-        component, width = accessor.component_type, _WIDTHS[accessor.type]
-        self.spend(accessor.count * width)
-        if accessor.buffer_view is None:
-            values = np.zeros((accessor.count, width), _COMPONENTS[component])
-        else:
-            shape = (accessor.count, width)
+        if index not in self._accessors:
+            self._accessors[index] = self._read(index)
+        values = self._accessors[index][rows]
+        self.spend(values.size)
+        return values
+
+    def _read(self, index: int) -> NDArray:
+        accessor = self.gltf.accessors[index]
+        check_limit(accessor.count, MAX_ELEMENTS, "elements in an accessor", "Simplify it.")
+        component, shape = accessor.component_type, (accessor.count, _WIDTHS[accessor.type])
+        if accessor.buffer_view is not None:
             values = self._array(accessor.buffer_view, accessor.byte_offset, component, shape)
+        elif accessor.count <= self._folder.bytes_read:  # Zeros go with vertices that are stored.
+            values = np.zeros(shape, _COMPONENTS[component])
+        else:
+            raise invalid(f"accessor {index} has no data")
         if (sparse := accessor.sparse) and sparse.count:
             where, what = sparse.indices, sparse.values
             rows = self._array(
@@ -100,9 +113,10 @@ class Document:
             )[:, 0]
             if sparse.count > accessor.count or rows.max() >= accessor.count:
                 raise invalid(f"sparse accessor {index} replaces values that it lacks")
+            self.spend(values.size)
             values = values.copy()
             values[rows] = self._array(
-                what.buffer_view, what.byte_offset, component, (sparse.count, width)
+                what.buffer_view, what.byte_offset, component, (sparse.count, shape[1])
             )
         return values
 

@@ -1,6 +1,7 @@
 """glTF materials, textures and texture coordinates."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,9 @@ class Materials:
         self._images: dict[int, NDArray[np.uint8]] = {}
         self._materials: dict[int, tuple[Material, schema.TextureInfo | None]] = {}
 
-    def of(self, primitive: schema.Primitive) -> tuple[Material, NDArray[np.float32] | None]:
+    def of(
+        self, primitive: schema.Primitive, read_uv: Callable[[int], NDArray[np.float32]]
+    ) -> tuple[Material, NDArray[np.float32] | None]:
         """Return a primitive's material, and the (n, 2) coordinates for its texture."""
         if primitive.material is None:
             material, info = Material() if "COLOR_0" in primitive.attributes else PLAIN, None
@@ -37,7 +40,7 @@ class Materials:
             layer = transform.tex_coord
         if (accessor := primitive.attributes.get(f"TEXCOORD_{layer}")) is None:
             return material, None
-        uv = self._document.floats(accessor, "VEC2")
+        uv = read_uv(accessor)
         if transform:
             cos, sin = math.cos(transform.rotation), math.sin(transform.rotation)
             uv = (uv * transform.scale) @ np.array([[cos, -sin], [sin, cos]]) + transform.offset

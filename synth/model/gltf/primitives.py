@@ -42,6 +42,8 @@ class PrimitiveReader:
         self._count = pick(
             document.gltf.accessors, primitive.attributes["POSITION"], "accessor"
         ).count
+        # Reading no rows still checks that the file holds as many positions as it claims.
+        document.floats(primitive.attributes["POSITION"], "VEC3", rows=slice(0))
         if primitive.indices is None:
             corners = np.arange(self._count)
         else:
@@ -54,8 +56,8 @@ class PrimitiveReader:
     def mesh(self, materials: Materials, weights: Sequence[float]) -> Mesh:
         """Return the triangles in the node's frame, with the morph targets at `weights`."""
         attributes = self._primitive.attributes
-        material, uv = materials.of(self._primitive)
         vertices = self._floats(attributes["POSITION"], "VEC3") + self.morph(weights)
+        material, uv = materials.of(self._primitive, lambda index: self._floats(index, "VEC2"))
         normals = colors = None
         if "NORMAL" in attributes:
             normals = self._floats(attributes["NORMAL"], "VEC3") + self.morph(weights, "NORMAL")
@@ -63,7 +65,6 @@ class PrimitiveReader:
             colors = self._floats(attributes["COLOR_0"], "VEC3", "VEC4")[:, :3]
         if uv is None and material.texture is not None:
             material = replace(material, texture=None)
-        uv = None if uv is None else self._rows(uv)
         return make_mesh(vertices, self._faces, material, normals, uv, colors)
 
     def morph(self, weights: Sequence[float], attribute: str = "POSITION") -> NDArray[np.float64]:
@@ -84,9 +85,7 @@ class PrimitiveReader:
             return None
         if any(f"WEIGHTS_{i}" not in attributes for i in sets):
             raise invalid("a primitive has joints without weights")
-        joints = np.hstack(
-            [self._rows(self._document.integers(attributes[f"JOINTS_{i}"], "VEC4")) for i in sets]
-        )
+        joints = np.hstack([self._joints(attributes[f"JOINTS_{i}"]) for i in sets])
         weights = np.hstack([self._floats(attributes[f"WEIGHTS_{i}"], "VEC4") for i in sets])
         check_coordinates(weights, "skin weights")
         weights = np.maximum(weights, 0)
@@ -97,12 +96,15 @@ class PrimitiveReader:
         return Influences(joints, weights / weights.sum(axis=1, keepdims=True))
 
     def _floats(self, accessor: int, *types: str) -> NDArray[np.float32]:
-        return self._rows(self._document.floats(accessor, *types))
+        return self._document.floats(self._checked(accessor), *types, rows=self._used)
 
-    def _rows(self, values: NDArray) -> NDArray:
-        if len(values) != self._count:
+    def _joints(self, accessor: int) -> NDArray[np.int64]:
+        return self._document.integers(self._checked(accessor), "VEC4", rows=self._used)
+
+    def _checked(self, accessor: int) -> int:
+        if pick(self._document.gltf.accessors, accessor, "accessor").count != self._count:
             raise invalid("the attributes of a primitive differ in length")
-        return values[self._used]
+        return accessor
 
 
 def _triangles(corners: NDArray[np.int64], mode: int) -> NDArray[np.int64]:

@@ -16,12 +16,13 @@ from synth.model.gltf.materials import Materials
 from synth.model.gltf.nodes import Hierarchy, compose, read_hierarchy
 from synth.model.gltf.primitives import PrimitiveReader, count_triangles
 from synth.model.limits import MAX_CHANNELS, MAX_PARTS, check_limit, check_triangles
-from synth.model.meshes import join_meshes, transform_mesh
+from synth.model.meshes import check_coordinates, join_meshes, transform_mesh
 from synth.model.model import Joint, Mesh, Model, Pose, Skin
 from synth.model.rigid import REST, box_keypoints, rigid_model
 from synth.model.skeleton import bone_keypoints, distinct_names
 
 JOINT_SPREAD = 3.0  # degrees: the standard deviation of each joint about a pose
+_MOST_VARIED = 200  # joints; a rig with more has them in its face, hair and clothes
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
 
 
@@ -70,7 +71,7 @@ def read_gltf(path: Path, folder: Folder) -> Model:
     jointed = sorted(bones.of_node[node] for node in joint_nodes)
     joints = _ball_joints(skin, jointed)
     keypoints = bone_keypoints(skin, jointed) if jointed else box_keypoints(mesh)
-    rest = Pose(np.zeros(len(joints)), JOINT_SPREAD * np.eye(len(joints)))
+    rest = Pose(np.zeros(len(joints)), _spread(skin, joints))
     gestures = _gestures(document, bones, skin, parts, rest)
     return Model(path.stem, "skinned", mesh, skin, joints, keypoints, gestures)
 
@@ -126,6 +127,15 @@ def _ball_joints(skin: Skin, jointed: Sequence[int]) -> tuple[Joint, ...]:
     )
 
 
+def _spread(skin: Skin, joints: Sequence[Joint]) -> NDArray[np.float64]:
+    """Return a pose's modes: the joints nearest the root, each moving by itself."""
+    depths = np.zeros(len(skin.parents), np.int32)
+    for bone in np.flatnonzero(skin.parents >= 0):
+        depths[bone] = depths[skin.parents[bone]] + 1
+    varied = np.argsort([depths[joint.bone] for joint in joints], kind="stable")[:_MOST_VARIED]
+    return JOINT_SPREAD * (varied[:, None] == np.arange(len(joints)))
+
+
 def _gestures(
     document: Document, bones: Bones, skin: Skin, parts: Sequence[_Part], rest: Pose
 ) -> dict[str, tuple[Pose, ...]]:
@@ -176,4 +186,6 @@ def _animated_offsets(
         weights = list(frame.get(part.node, {}).get("weights", resting))
         change = part.reader.morph(weights) - part.reader.morph(resting)
         offsets.append(change @ part.to_mesh[:3, :3].T)
-    return np.concatenate(offsets).astype(np.float32)
+    moved = np.concatenate(offsets)
+    check_coordinates(moved, "morph targets")
+    return moved.astype(np.float32) if moved.any() else None
