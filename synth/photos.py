@@ -20,6 +20,7 @@ from synth.errors import InputError
 from synth.images import is_image_name, list_images, read_image
 
 CACHE_BYTES = 384 * 2**20  # for the whole process: about 400 photos of 640×480
+MAX_FILE_BYTES = 2**30
 _READERS = 8
 
 
@@ -153,6 +154,8 @@ def _list_url(url: str) -> list[tuple[str, str]]:
 def _read(location: str) -> bytes:
     try:
         if "://" not in location:
+            if Path(location).stat().st_size > MAX_FILE_BYTES:
+                raise InputError(f"{location}: over 1 GB, too large for a photo. Remove it.")
             return Path(location).read_bytes()
         files, path = fsspec.url_to_fs(location)
         return files.cat_file(path)

@@ -58,6 +58,7 @@ class Cluster(ExitStack):
             raise InputError("--workers sizes a local cluster, so it can't go with --scheduler.")
         self._workers, self._given, self._warm_up = worker_count(workers), client, warm_up
         self._shared: list[Parcel] = []
+        self._stages: list[Parcel] = []
         self._deaths = 0
 
     @cached_property
@@ -69,7 +70,7 @@ class Cluster(ExitStack):
         if isinstance(client, str):
             client = _connect(client)
             self.callback(client.close)
-        self.callback(lambda: self._forget(client, self._shared))
+        self.callback(lambda: self._forget(client, self._shared + self._stages))
         return client
 
     def share(self, value: Any) -> Shared:
@@ -81,6 +82,7 @@ class Cluster(ExitStack):
     def stage(self, function: Callable[[Any], Any]) -> Iterator[Parcel]:
         """Pack the function that a stage's tasks call, and clear it away afterwards."""
         parcel = pack(function, self._scratch)
+        self._stages.append(parcel)
         try:
             yield parcel
             self._forget(self.client, [parcel])
@@ -195,9 +197,14 @@ class Cluster(ExitStack):
 
 
 def _connect(address: str) -> Client:
+    # In two steps, so that a client that fails can be closed. Left to the garbage collector,
+    # its closing can deadlock the start of the next one.
+    client = Client.__new__(Client)
     try:
-        return Client(address, set_as_default=False)
+        Client.__init__(client, address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        with suppress(AttributeError):  # It may have failed before there was anything to close.
+            client.close()
         advice = "Check the address, and that the scheduler runs."
         if address.startswith("tls://"):
             advice = (
@@ -205,6 +212,7 @@ def _connect(address: str) -> Client:
                 "__CLIENT__CERT and __CLIENT__KEY."
             )
         raise ClusterError(f"{address}: can't connect ({error}). {advice}") from error
+    return client
 
 
 def _messages(files: Mapping[str, Path]) -> Iterator[list[tuple[str, int, bytes, bool]]]:

@@ -19,7 +19,6 @@ from pipeline.runner.parcel import Shared
 from pipeline.runner.stream import stream
 from pipeline.stores.detector import NamedArrays, is_settled, publish_arrays
 from pipeline.stores.folder import Location
-from pipeline.stores.header import WORK
 from pipeline.stores.output import Output, claim_output
 from pipeline.stores.spans import Spans
 from synth.errors import InputError
@@ -170,8 +169,6 @@ def open_run(
         if output is not None:
             claimed = stack.enter_context(claim_output(output, "detector", fingerprint, overwrite))
             finished = not overwrite and is_settled(claimed)
-            if finished:
-                claimed.folder.remove([WORK])
         yield Run(stack.enter_context(cluster), claimed, finished)
 
 

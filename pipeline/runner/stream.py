@@ -38,6 +38,10 @@ class _Unit:
     submitted: float = 0.0
     tasks: list[Future] = field(default_factory=list)
 
+    def release(self) -> None:
+        for task in self.tasks:
+            task.release()
+
 
 @dataclass(frozen=True)
 class _Call:
@@ -110,6 +114,7 @@ def stream(
                 for fetched in futures.wait(flying, 0.25, futures.FIRST_COMPLETED).done:
                     unit = flying.pop(fetched)
                     result, error = fetched.result()
+                    unit.release()
                     if error is None:
                         finished.append((unit.items, result))
                     else:
@@ -129,8 +134,7 @@ def stream(
         finally:
             for fetched, unit in flying.items():
                 fetched.cancel()
-                for task in unit.tasks:
-                    task.release()
+                unit.release()
 
 
 async def _fetch(client: Client, task: Future) -> tuple[Any, BaseException | None]:

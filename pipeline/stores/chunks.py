@@ -1,7 +1,7 @@
 """An array's Zarr v3 metadata, and the bytes of its chunks and shards.
 
-`zarr` writes the metadata. Chunks go straight through `numcodecs`, since `zarr` spends longer on
-each chunk than it takes to render a sample, and is slow to import. The codecs are fixed by the
+`zarr` writes the metadata. Chunks go straight through `numcodecs`, since `zarr` adds about a
+millisecond to each, which rivals rendering, and is slow to import. The codecs are fixed by the
 format, so a store's metadata never decides what code runs.
 """
 

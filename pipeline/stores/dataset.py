@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.stores.chunks import TEXT
 from pipeline.stores.folder import Folder, Location, open_folder
 from pipeline.stores.header import ROOT, check_metadata, damage_reported, read_finished_header
 from pipeline.stores.layout import MAX_SAMPLES, Layout
@@ -15,7 +16,7 @@ from pipeline.stores.shards import read_labels, read_picture
 from synth.errors import InputError, suggest
 from synth.sample import Sample
 
-_CACHE_BYTES = 64 * 2**20
+_CACHE_BYTES = 64 * 2**20  # of labels, which are read a file at a time
 
 
 class Dataset:
@@ -50,8 +51,12 @@ class Dataset:
         for name in self.fields:
             if name not in self._specs:
                 raise InputError(f'{folder.name}: has no "{name}". {suggest(name, self._specs)}')
-        largest = max(spec.chunk_bytes for spec in self._specs.values() if spec.dtype == "float32")
-        self._labels = lru_cache(max(64, min(4096, _CACHE_BYTES // largest)))(self._read_labels)
+        sizes = [
+            one.chunk_bytes for one in self._specs.values() if not one.sharded and one.dtype != TEXT
+        ]
+        self._labels = lru_cache(len(self._specs) * max(1, _CACHE_BYTES // sum(sizes)))(
+            self._read_labels
+        )
 
     @classmethod
     def open(cls, path: Location, fields: Iterable[str] | None = None) -> "Dataset":

@@ -1,6 +1,7 @@
 """Keep two live runs out of one store, without letting a dead one block it."""
 
 import json
+import logging
 import threading
 import time
 import uuid
@@ -16,6 +17,8 @@ from synth.errors import InputError
 LOCK = ".lock"
 RENEW_SECONDS = 2.0
 STALE_SECONDS = 15.0
+
+log = logging.getLogger(__name__)
 
 
 def hold_lock(folder: Folder) -> AbstractContextManager[Callable[[], None]]:
@@ -75,6 +78,7 @@ def _lease(folder: RemoteFolder) -> Iterator[Callable[[], None]]:
 
 def _wait_until_stale(folder: RemoteFolder) -> None:
     """Watch for a renewal. Unlike a timestamp, this needs no agreement between clocks."""
+    log.warning("%s is locked. Waiting up to %g s for a sign of life.", folder.name, STALE_SECONDS)
     seen = folder.read(LOCK)
     deadline = time.monotonic() + STALE_SECONDS
     while seen is not None and time.monotonic() < deadline:
