@@ -94,7 +94,7 @@ def _colors(model: Model) -> str:
     """Return the recipe's `colors`: a model that states none could be of any."""
     materials = model.mesh.materials
     if model.kind == "hand":
-        return "skin"
+        return "skin" if all(material.texture is None for material in materials) else "own"
     return "random" if all(material is PLAIN for material in materials) else "own"
 
 
