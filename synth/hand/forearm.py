@@ -12,6 +12,7 @@ from synth.model.model import LIMB_LENGTH, Mesh
 
 Weights = NDArray[np.float64]  # (vertices, bones)
 
+_UV = slice(6, 8)  # in a row of `_table`
 _RINGS, _AROUND = 20, 16
 # Metres past the wrist; then half the width and half the thickness there.
 _PROFILE = np.array(
@@ -102,13 +103,19 @@ def add_forearm(mesh: Mesh, weights: Weights) -> tuple[Mesh, Weights]:
     end[3:6] = 0, -1, 0
 
     arm = np.vstack([rim, rings.reshape(-1, table.shape[1]), end])
-    arm[:, 6:8] = _continued_uv(mesh, arm[:, :3], rim[:, 6:8])
-    faces = _tube_faces(rim_angles, angles) + len(table)
+    faces = _tube_faces(rim_angles, angles)
+    if (projection := _projection(mesh)) is not None:
+        arm[:, _UV] = arm[:, :3] @ projection[:3] + projection[3]
+    else:
+        # An atlas has no room for a forearm, so the wrist's colours are drawn out along it.
+        nearest = np.cos(_angles(arm[:, :3] - centre)[:, None] - rim_angles).argmax(axis=1)
+        arm[:, _UV] = rim[nearest][:, _UV]
+        arm, faces = _split_at_seams(arm, faces)
     material = np.bincount(mesh.face_material[at_wrist[mesh.faces].any(axis=1)]).argmax()
     mesh, weights = _from_table(
         mesh,
         np.vstack([table, arm]),
-        np.vstack([mesh.faces, faces]),
+        np.vstack([mesh.faces, faces + len(table)]),
         np.append(mesh.face_material, np.full(len(faces), material)),
     )
     carried = ramp(mesh.vertices[:, 1], 0.016, -0.026)
@@ -160,21 +167,23 @@ def _tube_faces(rim_angles: NDArray[np.float64], angles: NDArray[np.float64]) ->
     return np.vstack([zipped, *(band.reshape(-1, 3) for band in bands)])
 
 
-def _continued_uv(
-    mesh: Mesh, points: NDArray[np.float64], rim_uv: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Return texture coordinates for new `points`.
-
-    A projected texture simply goes on. An atlas has no room for a forearm, which therefore takes
-    the colour of one spot on the wrist.
-    """
+def _projection(mesh: Mesh) -> NDArray[np.float64] | None:
+    """Return the (4, 2) affine map from positions to texture coordinates, if there is one."""
     known = np.column_stack([mesh.vertices, np.ones(len(mesh.vertices))])
-    projection = np.linalg.lstsq(known, mesh.uv)[0]
-    if np.abs(known @ projection - mesh.uv).max() < 1e-3:
-        return points @ projection[:3] + projection[3]
-    near = np.flatnonzero(np.abs(mesh.vertices[:, 1] - 0.01) < 0.01)
-    spot = mesh.uv[near[mesh.vertices[near, 2].argmin()]] if len(near) else rim_uv[0]
-    return np.tile(spot, (len(points), 1)).astype(np.float64)
+    projection = np.linalg.lstsq(known, mesh.uv)[0].astype(np.float64)
+    return projection if np.abs(known @ projection - mesh.uv).max() < 1e-3 else None
+
+
+def _split_at_seams(
+    table: NDArray[np.float64], faces: NDArray[np.int_]
+) -> tuple[NDArray[np.float64], NDArray[np.int_]]:
+    """Give one colour to each face that would otherwise span two islands of the atlas."""
+    spans = np.linalg.norm(np.ptp(table[faces][..., _UV], axis=1), axis=1)
+    torn = spans > 2 * np.median(spans)
+    corners = table[faces[torn]]
+    corners[..., _UV] = corners[:, :1, _UV]
+    added = len(table) + np.arange(3 * len(corners)).reshape(-1, 3)
+    return np.vstack([table, *corners]), np.vstack([faces[~torn], added])
 
 
 def _table(mesh: Mesh, weights: Weights) -> NDArray[np.float64]:

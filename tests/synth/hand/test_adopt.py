@@ -201,7 +201,7 @@ def test_an_empty_mapping_keeps_the_whole_body(hand, saved):
     assert model.kind == "skinned" and len(model.mesh.faces) == len(mesh.faces)
 
 
-def test_a_texture_atlas_is_kept_and_the_forearm_takes_a_colour_from_it(hand, saved):
+def test_a_texture_atlas_is_kept_and_the_forearm_takes_the_colours_of_the_wrist(hand, saved):
     model = read_model(saved(*export(hand, "vrm")))
     uv = np.sin(40 * model.mesh.vertices[:, :2]) / 4 + 0.5
     materials = (Material(texture=np.zeros((4, 4, 3), np.uint8)),)
@@ -211,7 +211,9 @@ def test_a_texture_atlas_is_kept_and_the_forearm_takes_a_colour_from_it(hand, sa
     np.testing.assert_allclose(
         adopted.mesh.uv[adopted.limb < 0], expected[adopted.limb < 0], atol=0.01
     )
-    assert not np.ptp(adopted.mesh.uv[adopted.limb > 0], axis=0).any()
+    wrist, arm = adopted.mesh.uv[adopted.limb == 0], adopted.mesh.uv[adopted.limb > 0]
+    assert set(map(tuple, arm)) <= set(map(tuple, wrist))
+    assert np.ptp(arm[:, 0]) > 0.8 * np.ptp(wrist[:, 0])
 
 
 def test_a_dense_hand_is_simplified_and_keeps_its_clean_wrist(hand, saved):
