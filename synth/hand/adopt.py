@@ -15,6 +15,7 @@ from synth.hand.frames import bone_frames, fingertip, hand_frame, hand_length
 from synth.hand.gestures import add_gestures, shipped_gestures
 from synth.hand.identify import ROLES, Roles, has_hand_proportions, identify
 from synth.hand.rig import Rig, lineage
+from synth.hand.thumb import fit_thumb
 from synth.model.meshes import transform_mesh
 from synth.model.model import Mesh, Model
 from synth.model.simplify import simplify
@@ -90,7 +91,7 @@ def _rebuilt(model: Model, rig: Rig, roles: Roles) -> Model:
         limb=-mesh.vertices[:, 1],
         notes=(*model.notes, *_notes(rig, roles, linear)),
     )
-    hand = add_gestures(hand, shipped_gestures(), "gestures.toml")
+    hand = fit_thumb(add_gestures(hand, shipped_gestures(), "gestures.toml"))
     return replace(hand, gestures={**hand.gestures, **carried_over(model, roles, to_hand, hand)})
 
 

@@ -154,6 +154,21 @@ def test_a_hand_without_a_forearm_is_given_one(hand, saved):
     assert trimesh.Trimesh(model.mesh.vertices, model.mesh.faces).is_volume
 
 
+def test_the_thumb_of_a_fist_still_meets_fingers_of_other_proportions(hand, saved):
+    def reach(model, angles):
+        points = pose_model(model, model.gestures["fist"][0], angles).keypoints
+        return points[3:5].mean(axis=0) - points[[6, 7, 10, 11]].mean(axis=0)
+
+    mesh, skin = export(hand, "smplx")
+    bind = np.linalg.inv(skin.inverse_bind)
+    bind[[name[-1] == "1" and "thumb" not in name for name in skin.names], 1, 3] += 0.012
+    model = load_model(saved(mesh, replace(skin, inverse_bind=np.linalg.inv(bind))))
+    usual = hand.gestures["fist"][0].angles
+    fitted, unfitted = (np.linalg.norm(reach(model, a) - reach(hand, usual)) for a in (None, usual))
+    assert fitted < unfitted / 2
+    np.testing.assert_array_equal(model.gestures["open"][0].angles, hand.gestures["open"][0].angles)
+
+
 def body(hand, convention):
     """Return a left hand, a right hand and a trunk that almost touches the latter."""
     mirror = np.diag([-1.0, 1, 1, 1])

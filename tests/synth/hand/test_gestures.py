@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from synth.errors import InputError
-from synth.hand.gestures import GestureTable, add_gestures
+from synth.hand.gestures import GestureTable, add_gestures, shipped_gestures
 from synth.model.model import Joint
 from synth.model.posing import draw_angles, pose_model
 
@@ -44,6 +44,11 @@ def column(hand, name):
 
 def test_all_nine_are_shipped(hand):
     assert list(hand.gestures) == list(RAISED)
+
+
+def test_the_default_hand_holds_them_as_written(hand):
+    written = add_gestures(hand, shipped_gestures(), "gestures.toml").gestures["fist"][0]
+    np.testing.assert_array_equal(hand.gestures["fist"][0].angles, written.angles)
 
 
 @pytest.mark.parametrize("gesture", RAISED)
