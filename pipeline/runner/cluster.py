@@ -1,8 +1,6 @@
 """The driver's hold on a Dask cluster: connecting, and readying its workers for a stage."""
 
 import logging
-import os
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,11 +12,11 @@ from typing import Any, TypeAlias
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client
-from distributed.diskutils import WorkSpace
 
 from pipeline.runner import on_worker
 from pipeline.runner.local import LocalClient, local_cluster, worker_count
 from pipeline.runner.parcel import Parcel, Shared, pack
+from pipeline.runner.scratch import scratch_folder
 from pipeline.stores.folder import explained
 from synth.errors import InputError
 
@@ -186,14 +184,7 @@ class Cluster(ExitStack):
 
     @cached_property
     def _scratch(self) -> Path:
-        """A private folder. Dask's work space also clears away those of killed runs."""
-        base = dask.config.get("temporary-directory", None) or tempfile.gettempdir()
-        with explained(base, "write"):
-            folder = WorkSpace(os.fspath(Path(base) / "dask-scratch-space")).new_work_dir(
-                prefix="chamferlab-"
-            )
-        self.callback(folder.release)
-        return Path(folder.dir_path)
+        return self.enter_context(scratch_folder())
 
 
 def _connect(address: str) -> Client:

@@ -18,6 +18,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
 from pipeline.runner.on_worker import ONE_THREAD
+from pipeline.runner.scratch import scratch_folder
 from synth.errors import InputError
 
 MAX_WORKERS = 1024
@@ -45,6 +46,7 @@ class LocalClient(Client):
     """A client whose workers are this process's children, with its files and its package."""
 
     processes: list[subprocess.Popen[str]]
+    scratch: Path
 
     def revive(self) -> list[int]:
         """Replace the workers that have died, and return their exit statuses."""
@@ -53,7 +55,7 @@ class LocalClient(Client):
             if process.poll() is not None:
                 statuses.append(process.returncode)
                 _stop([process])
-                self.processes[slot] = _start()
+                self.processes[slot] = _start(self.scratch)
                 _direct(self.processes[slot], self.scheduler.address)
         return statuses
 
@@ -68,9 +70,10 @@ def local_cluster(
     cache, and not in every worker.
     """
     with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
         processes: list[subprocess.Popen[str]] = []
         stack.callback(_stop, processes)
-        processes.extend(_start() for _ in range(worker_count(workers)))
+        processes.extend(_start(scratch) for _ in range(worker_count(workers)))
         if warm_up:
             warm_up()
         log = logging.getLogger("distributed")
@@ -92,7 +95,7 @@ def local_cluster(
         stack.callback(client.close)
         # Again here, so that they go first: the scheduler would wait for their tasks to end.
         stack.callback(_stop, processes)
-        client.processes = processes
+        client.processes, client.scratch = processes, scratch
         for process in processes:
             _direct(process, cluster.scheduler_address)
         yield client
@@ -105,10 +108,10 @@ def worker_count(workers: int | None) -> int:
     return workers or CPU_COUNT
 
 
-def _start() -> subprocess.Popen[str]:
+def _start(scratch: Path) -> subprocess.Popen[str]:
     program = Path(__file__).with_name("local_worker.py")
     return subprocess.Popen(
-        [sys.executable, "-P", program],
+        [sys.executable, "-P", program, scratch],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         text=True,

@@ -11,7 +11,7 @@ import sys
 import threading
 
 
-async def _serve(address: str) -> None:
+async def _serve(address: str, scratch: str) -> None:
     from distributed import Worker
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
@@ -22,6 +22,7 @@ async def _serve(address: str) -> None:
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         memory_limit=0,
+        local_directory=scratch,
         death_timeout=60,
     ) as worker:
         await worker.finished()
@@ -37,5 +38,5 @@ if __name__ == "__main__":
 
     if scheduler := sys.stdin.readline().strip():
         threading.Thread(target=_die_with_driver, daemon=True).start()
-        asyncio.run(_serve(scheduler))
+        asyncio.run(_serve(scheduler, sys.argv[1]))
     os._exit(0)
