@@ -1,35 +1,80 @@
-"""Lower bounds on a template's sums, for blocks of positions."""
+"""Lower bounds on a template's sums, for whole blocks of positions.
+
+A point that may move anywhere in a block pays at least the least value under that block. So
+scoring min-pooled fields bounds every position of the block at once.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from pipeline.matcher.lanes import LANES, even_lanes, least_by_quarter, load, minimum, store
-from pipeline.matcher.scores import sum_vectors
+from pipeline.matcher.fields import Fields
+from pipeline.matcher.lanes import (
+    LANES,
+    even_lanes,
+    least,
+    load,
+    lower_half,
+    minimum,
+    new_tally,
+    store,
+    tally,
+    totals,
+)
+from pipeline.matcher.probes import Probes
+from pipeline.matcher.scores import add_four
 
-BLOCK = 4
-CLOSED = 65535  # The bound of a strip that has no position left.
+# A tile is half a vector of 8×8 blocks, or two vectors of 4×4 blocks.
+TILE_WIDTH, TILE_HEIGHT = 128, 8
+CLOSED = 65535  # The bound where there is no position left.
+_BAND = 4096  # Blocks whose sums stay in the first-level cache.
+_SPARE = 4 * LANES
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _every_fourth(row: NDArray, at: int) -> object:
-    first = even_lanes(load(row, at), load(row, at + LANES))
-    return even_lanes(first, even_lanes(load(row, at + 2 * LANES), load(row, at + 3 * LANES)))
+class Layer(NamedTuple):
+    """Fields for blocks of one size. Block (x, y) of a point is at its offset + y·stride + x."""
+
+    values: NDArray[np.uint8]
+    stride: int
+    offsets: NDArray[np.int64]
+
+
+def pool_fields(fields: Fields, probes: Probes) -> tuple[Layer, Layer, Layer]:
+    """Return the layers for blocks of 1×1, 4×4 and 8×8 positions.
+
+    A layer for blocks of n holds the least of the n×n window at every pixel (x, y), at
+    [y % n, x % n, y // n, x // n], so that a point reads neighbouring blocks from neighbouring
+    bytes.
+    """
+    rows, stride = fields.values.shape
+    fours = _pool_fours(fields.values)
+    values = fields.values.ravel(), fours.ravel(), _pool_eights(fours, rows, stride).ravel()
+    offsets = _offsets(probes, rows, stride, fields.pitch, fields.reach)
+    one, four, eight = map(Layer, values, (stride, stride // 4, stride // 8), offsets)
+    return one, four, eight
+
+
+@lru_cache(maxsize=16)
+def _offsets(probes: Probes, rows: int, stride: int, pitch: int, reach: int) -> list[NDArray]:
+    flat = (probes.groups.astype(np.int64) * pitch + probes.y + reach) * stride + probes.x + reach
+    y, x = np.divmod(flat, stride)
+    return [
+        (y % n * n + x % n) * (rows * stride // n**2 + _SPARE) + y // n * (stride // n) + x // n
+        for n in (1, 4, 8)
+    ]
 
 
 @njit(nogil=True, cache=True)
-def pool(values: NDArray) -> NDArray:
-    """Return the least value of the 4×4 window at each pixel, split by its place in a block.
-
-    The window at (y, x) is at [y % 4, x % 4, y // 4, x // 4], so that a template point reads
-    neighbouring blocks from neighbouring bytes.
-    """
-    height, stride = values.shape
-    rows, columns = height // BLOCK - 1, stride // BLOCK
-    plane = rows * columns + LANES
-    pooled = np.empty((BLOCK, BLOCK, plane), np.uint8)
-    tall, square = np.zeros(stride + 5 * LANES, np.uint8), np.zeros(stride + 5 * LANES, np.uint8)
-    for y in range(rows * BLOCK):
+def _pool_fours(values: NDArray) -> NDArray:
+    rows, stride = values.shape
+    columns = stride // 4
+    plane = rows // 4 * columns + _SPARE
+    pooled = np.empty((4, 4, plane), np.uint8)
+    tall, square = np.zeros((2, stride + 2 * _SPARE), np.uint8)
+    for y in range(rows - 4):
         for x in range(0, stride + LANES, LANES):
             at = y * stride + x
             upper = minimum(load(values, at), load(values, at + stride))
@@ -38,47 +83,89 @@ def pool(values: NDArray) -> NDArray:
         for x in range(0, stride, LANES):
             left = minimum(load(tall, x), load(tall, x + 1))
             store(square, x, minimum(left, minimum(load(tall, x + 2), load(tall, x + 3))))
-        for phase in range(BLOCK):
-            start = (y % BLOCK * BLOCK + phase) * plane + y // BLOCK * columns
+        for phase in range(4):
+            start = (y % 4 * 4 + phase) * plane + y // 4 * columns
             for x in range(0, columns, LANES):
-                store(pooled, start + x, _every_fourth(square, BLOCK * x + phase))
+                at = 4 * x + phase
+                first = even_lanes(load(square, at), load(square, at + LANES))
+                second = even_lanes(load(square, at + 2 * LANES), load(square, at + 3 * LANES))
+                store(pooled, start + x, even_lanes(first, second))
+    return pooled
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _least_of_four(fours: NDArray, at: int, stride: int) -> object:
+    upper = minimum(load(fours, at), load(fours, at + 1))
+    return minimum(upper, minimum(load(fours, at + stride), load(fours, at + stride + 1)))
+
+
+@njit(nogil=True, cache=True)
+def _pool_eights(fours: NDArray, rows: int, stride: int) -> NDArray:
+    wide, columns = stride // 4, stride // 8
+    plane = rows // 8 * columns + _SPARE
+    pooled = np.empty((8, 8, plane), np.uint8)
+    for phase in range(64):
+        down, across = phase // 8, phase % 8
+        source = (down % 4 * 4 + across % 4) * fours.shape[2] + down // 4 * wide + across // 4
+        for y in range(rows // 8 - 1):
+            for x in range(0, columns, LANES):
+                at = source + 2 * (y * wide + x)
+                pair = _least_of_four(fours, at, wide), _least_of_four(fours, at + LANES, wide)
+                store(pooled, phase * plane + y * columns + x, even_lanes(pair[0], pair[1]))
     return pooled
 
 
 @njit(nogil=True, cache=True)
-def bound_strips(
-    pooled: NDArray, stride: int, offsets: NDArray, starts: NDArray, height: int, width: int
-) -> NDArray:
-    across = (width + BLOCK * LANES - 1) // (BLOCK * LANES)
-    count = (height + BLOCK - 1) // BLOCK * across
-    bases = np.zeros((count + 7) // 8 * 8, np.int64)
-    for at in range(count):
-        bases[at] = at // across * (stride // BLOCK) + at % across * LANES
-    closed = np.array(
-        [s for s in range(4 * len(bases)) if s >= 4 * count or s % (4 * across) * LANES >= width]
-    )
-    moved = np.empty_like(offsets)
-    for at in range(len(offsets)):
-        y, x = (
-            np.uint32(offsets[at]) // np.uint32(stride),
-            np.uint32(offsets[at]) % np.uint32(stride),
-        )
-        moved[at] = (
-            (y % BLOCK * BLOCK + x % BLOCK) * pooled.shape[2]
-            + y // BLOCK * (stride // BLOCK)
-            + x // BLOCK
-        )
-    bounds = np.empty((len(starts) - 1, 4 * len(bases)), np.uint16)
-    for template in range(len(bounds)):
-        first, last = starts[template], starts[template + 1]
-        for at in range(0, count, 4):
-            a, b, c, d = bases[at], bases[at + 1], bases[at + 2], bases[at + 3]
-            p, q, r, s = sum_vectors(pooled, moved, first, last, a, b, c, d)
-            out = template * bounds.shape[1] + 4 * at
-            store(bounds, out, least_by_quarter(p))
-            store(bounds, out + 4, least_by_quarter(q))
-            store(bounds, out + 8, least_by_quarter(r))
-            store(bounds, out + 12, least_by_quarter(s))
-        for strip in closed:
-            bounds[template, strip] = CLOSED
+def bound_tiles(eights: Layer, starts: NDArray, height: int, width: int) -> NDArray:
+    """Return (templates, tiles) bounds, row by row, padded with CLOSED to whole vectors.
+
+    Every template visits every block here, so this streams: eight points at a time run along
+    their whole planes, which the CPU prefetches. That is twice as fast as `sum_vectors`.
+    """
+    values, stride, offsets = eights
+    rows, across = -(-height // TILE_HEIGHT), -(-width // TILE_WIDTH)
+    bounds = np.full((len(starts) - 1, -(-rows * across // LANES) * LANES), CLOSED, np.uint16)
+    band = max(_BAND // stride, 1)
+    space = np.empty(band * stride + 3 * LANES, np.uint16)
+    sums = space[-space.ctypes.data % 64 // 2 :]
+    for first in range(0, rows, band):
+        count = min(band, rows - first)
+        blocks = (count - 1) * stride + across * LANES // 2
+        for t in range(len(bounds)):
+            for at in range(0, blocks, LANES):
+                store(sums, at, new_tally())
+            whole = starts[t + 1] - (starts[t + 1] - starts[t]) % 8
+            for point in range(starts[t], whole, 8):
+                a, b, c, d = (
+                    offsets[point],
+                    offsets[point + 1],
+                    offsets[point + 2],
+                    offsets[point + 3],
+                )
+                e, f, g, h = (
+                    offsets[point + 4],
+                    offsets[point + 5],
+                    offsets[point + 6],
+                    offsets[point + 7],
+                )
+                for at in range(0, blocks, LANES):
+                    so_far = tally(
+                        load(sums, at), add_four(values, first * stride + at, a, b, c, d)
+                    )
+                    store(
+                        sums, at, tally(so_far, add_four(values, first * stride + at, e, f, g, h))
+                    )
+            for point in range(whole, starts[t + 1]):
+                for at in range(0, blocks, LANES):
+                    store(
+                        sums,
+                        at,
+                        tally(load(sums, at), load(values, first * stride + at + offsets[point])),
+                    )
+            for at in range(0, blocks, LANES):
+                store(sums, at, totals(load(sums, at)))
+            for row in range(count):
+                for column in range(across):
+                    tile = lower_half(load(sums, row * stride + column * LANES // 2))
+                    bounds[t, np.uintp((first + row) * across + column)] = least(tile)
     return bounds

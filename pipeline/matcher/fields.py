@@ -72,7 +72,7 @@ def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:
     reach = max(reach, margin)
     height, width = edges.shape
     pitch = _round_up(height + reach + margin, 8)
-    stride = _round_up(width + reach + margin, 2 * LANES)
+    stride = _round_up(width + reach + margin, LANES)
     values = np.full(
         (settings.orientations * pitch + _round_up(reach, 8) + _SPARE_ROWS, stride),
         FIELD_MAX,

@@ -185,3 +185,13 @@ def lowest_bit(_: Any, bits: Any) -> _Typed:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], cgutils.true_bit
     )
+
+
+@intrinsic
+def lower_half(_: Any, vector: Any) -> _Typed:
+    """Return the first 16 lanes."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _pick(builder, args[0], args[0], range(LANES // 2))
+
+    return Vector(vector.bits, LANES // 2)(vector), emit

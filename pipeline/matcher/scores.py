@@ -41,9 +41,27 @@ def sums_near(
 
 
 @njit(nogil=True, cache=True, inline="always")
-def _add_four(values: NDArray, base: int, i: int, j: int, k: int, m: int) -> object:
+def add_four(values: NDArray, base: int, i: int, j: int, k: int, m: int) -> object:
+    """Return the bytewise sum of the vectors at four offsets from `base`."""
     first = add(load(values, base + i), load(values, base + j))
     return add(first, add(load(values, base + k), load(values, base + m)))
+
+
+@njit(nogil=True, cache=True, inline="always")
+def sum_two_vectors(
+    values: NDArray, offsets: NDArray, first: int, last: int, a: int, b: int
+) -> tuple:
+    p = q = new_tally()
+    whole = last - (last - first) % 4
+    for at in range(first, whole, 4):
+        i, j = offsets[np.uintp(at)], offsets[np.uintp(at + 1)]
+        k, m = offsets[np.uintp(at + 2)], offsets[np.uintp(at + 3)]
+        p = tally(p, add_four(values, a, i, j, k, m))
+        q = tally(q, add_four(values, b, i, j, k, m))
+    for at in range(whole, last):
+        i = offsets[np.uintp(at)]
+        p, q = tally(p, load(values, a + i)), tally(q, load(values, b + i))
+    return totals(p), totals(q)
 
 
 @njit(nogil=True, cache=True, inline="always")
@@ -60,10 +78,10 @@ def sum_vectors(
     for at in range(first, whole, 4):
         i, j = offsets[np.uintp(at)], offsets[np.uintp(at + 1)]
         k, m = offsets[np.uintp(at + 2)], offsets[np.uintp(at + 3)]
-        p = tally(p, _add_four(values, a, i, j, k, m))
-        q = tally(q, _add_four(values, b, i, j, k, m))
-        r = tally(r, _add_four(values, c, i, j, k, m))
-        s = tally(s, _add_four(values, d, i, j, k, m))
+        p = tally(p, add_four(values, a, i, j, k, m))
+        q = tally(q, add_four(values, b, i, j, k, m))
+        r = tally(r, add_four(values, c, i, j, k, m))
+        s = tally(s, add_four(values, d, i, j, k, m))
     for at in range(whole, last):
         i = offsets[np.uintp(at)]
         p, q = tally(p, load(values, a + i)), tally(q, load(values, b + i))

@@ -13,12 +13,21 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from pipeline.matcher.bounds import BLOCK, CLOSED, bound_strips, pool
+from pipeline.matcher.bounds import CLOSED, TILE_HEIGHT, TILE_WIDTH, Layer, bound_tiles, pool_fields
 from pipeline.matcher.curves import Curves, ceiling_of, limit_of, score_of
 from pipeline.matcher.fields import Fields
-from pipeline.matcher.lanes import LANES, at_most, least, load, lowest_bit, minimum, store
+from pipeline.matcher.lanes import (
+    LANES,
+    at_most,
+    least,
+    least_by_quarter,
+    load,
+    lowest_bit,
+    minimum,
+    store,
+)
 from pipeline.matcher.probes import Probes
-from pipeline.matcher.scores import sum_vectors
+from pipeline.matcher.scores import sum_two_vectors, sum_vectors
 
 _ANY_SCORE = -1e38  # Below every score, but above the ceiling of a closed strip.
 _ROUNDING = 1e-9
@@ -36,14 +45,13 @@ class Hit(NamedTuple):
 
 
 class _Level(NamedTuple):
-    values: NDArray[np.uint8]
-    offsets: NDArray[np.int64]
+    ones: Layer
+    fours: Layer
     starts: NDArray[np.int64]
     worst: NDArray[np.int64]
     height: int
     width: int
-    bounds: NDArray[np.uint16]  # (templates, strips)
-    lowest: NDArray[np.uint16]  # (templates,)
+    bounds: NDArray[np.uint16]  # (templates, tiles)
 
 
 class _Suppression(NamedTuple):
@@ -75,19 +83,10 @@ class Search:
         self._boxes, self._scales = boxes, scales
         self._levels = []
         for level in fields:
-            offsets = level.offsets(probes.x, probes.y, probes.groups)
-            stride = level.values.shape[1]
-            bounds = bound_strips(pool(level.values), stride, offsets, probes.starts, *level.shape)
+            ones, fours, eights = pool_fields(level, probes)
+            bounds = bound_tiles(eights, probes.starts, *level.shape)
             self._levels.append(
-                _Level(
-                    level.values,
-                    offsets,
-                    probes.starts,
-                    probes.worst,
-                    *level.shape,
-                    bounds,
-                    bounds.min(axis=1),
-                )
+                _Level(ones, fours, probes.starts, probes.worst, *level.shape, bounds)
             )
 
     def run(
@@ -97,10 +96,7 @@ class Search:
 
         Equal scores go by level, then template, then y, then x.
         """
-        levels = [
-            level._replace(bounds=level.bounds.copy(), lowest=level.lowest.copy())
-            for level in self._levels
-        ]
+        levels = [level._replace(bounds=level.bounds.copy()) for level in self._levels]
         wanted = min(top or 2**62, 2**62)
         if overlap >= 1:
             return self._best(levels, curves, [], 1.0, wanted, floor)
@@ -168,82 +164,100 @@ def _sweep(
     level: _Level, knots: NDArray, ceilings: NDArray, by: _Suppression, count: int, floor: float
 ) -> list[tuple[float, int, int, int]]:
     """Return the `count` best unsuppressed positions as (score, -template, -y, -x), in a heap."""
-    values, offsets, starts, worst, height, width, bounds, lowest = level
-    stride, strips = values.shape[1], bounds.shape[1]
-    across = (width + BLOCK * LANES - 1) // (BLOCK * LANES) * BLOCK
-    sums = np.empty(BLOCK * LANES, np.uint16)
+    ones, fours, starts, worst, height, width, bounds = level
+    stride, tiles = ones.stride, bounds.shape[1]
+    across = -(-width // TILE_WIDTH)
+    sums, strips = np.empty(4 * LANES, np.uint16), np.empty(8, np.uint16)
     best = [(floor, 0, 0, 0)][:0]
     needed = floor
     for scouting in (True, False):
         if not scouting:
             best.clear()
-        for t in range(len(worst)):
-            if ceiling_of(knots, ceilings, t, worst[t], lowest[t]) < needed:
+        for t in range(0, len(worst), (len(worst) // SC + 1) | 1 if scouting else 1):
+            lowest = CLOSED
+            for chunk in range(0, tiles, LANES):
+                lowest = min(lowest, least(load(bounds, t * tiles + chunk)))
+            if ceiling_of(knots, ceilings, t, worst[t], lowest) < needed:
                 continue
             loses_ties = len(best) == count and t > -best[0][1]
             limit = limit_of(
                 knots, ceilings, t, worst[t], np.nextafter(needed, np.inf) if loses_ties else needed
             )
-            cap = lowest[t] if scouting else worst[t]
-            remaining = load(bounds, t * strips)
-            for chunk in range(0, strips, LANES):
-                hopeful = at_most(load(bounds, t * strips + chunk), max(min(limit, cap), 0))
+            cap = lowest if scouting else worst[t]
+            for chunk in range(0, tiles, LANES):
+                hopeful = at_most(load(bounds, t * tiles + chunk), max(min(limit, cap), 0))
                 while hopeful:
-                    strip = chunk + lowest_bit(hopeful)
+                    tile = chunk + lowest_bit(hopeful)
                     hopeful &= hopeful - 1
-                    if bounds[t, strip] > limit:
+                    if bounds[t, tile] > limit:
                         continue
-                    left, upper = strip % across * LANES, strip // across * BLOCK
-                    right, lower = min(left + LANES, width) - 1, min(upper + BLOCK, height) - 1
-                    if len(by.kept) and _suppressed(
-                        by, t, (left, right), (upper, lower), by.overlap + _ROUNDING
-                    ):
-                        bounds[t, strip] = CLOSED
-                        continue
-                    a = upper * stride + left
-                    p, q, r, s = sum_vectors(
-                        values,
-                        offsets,
-                        starts[t],
-                        starts[t + 1],
-                        a,
-                        a + stride,
-                        a + 2 * stride,
-                        a + 3 * stride,
+                    tile_x, tile_y = tile % across * TILE_WIDTH, tile // across * TILE_HEIGHT
+                    a = tile_y // 4 * fours.stride + tile_x // 4
+                    u, v = sum_two_vectors(
+                        fours.values, fours.offsets, starts[t], starts[t + 1], a, a + fours.stride
                     )
-                    low = least(minimum(minimum(p, q), minimum(r, s)))
-                    if low <= limit:
-                        store(sums, 0, p)
-                        store(sums, LANES, q)
-                        store(sums, 2 * LANES, r)
-                        store(sums, 3 * LANES, s)
-                        low = CLOSED
-                        for y in range(upper, lower + 1):
-                            for x in range(left, right + 1):
-                                total = sums[(y - upper) * LANES + x - left]
-                                if total <= limit:
-                                    if len(by.kept) and _suppressed(
-                                        by, t, (x, x), (y, y), by.overlap
-                                    ):
-                                        continue
-                                    entry = (
-                                        np.float64(score_of(knots, t, worst[t], total)),
-                                        -t,
-                                        -y,
-                                        -x,
-                                    )
-                                    if entry[0] >= needed and (
-                                        len(best) < count or entry > best[0]
-                                    ):
-                                        heapq.heappush(best, entry)
-                                        if len(best) > count:
-                                            heapq.heappop(best)
-                                        if len(best) == count:
-                                            needed = best[0][0]
-                                            limit = limit_of(knots, ceilings, t, worst[t], needed)
-                                low = min(low, total)
-                    bounds[t, strip] = max(low, bounds[t, strip])
-                now = load(bounds, t * strips + chunk)
-                remaining = minimum(remaining, now) if chunk else now
-            lowest[t] = least(remaining)
+                    store(strips, 0, least_by_quarter(u))
+                    store(strips, 4, least_by_quarter(v))
+                    tile_low = CLOSED
+                    for strip in range(8):
+                        left, upper = tile_x + strip % 4 * LANES, tile_y + strip // 4 * 4
+                        if left >= width or upper >= height:
+                            continue
+                        if strips[strip] > limit:
+                            tile_low = min(tile_low, strips[strip])
+                            continue
+                        right, lower = min(left + LANES, width) - 1, min(upper + 4, height) - 1
+                        if len(by.kept) and _suppressed(
+                            by, t, (left, right), (upper, lower), by.overlap + _ROUNDING
+                        ):
+                            continue
+                        a = upper * stride + left
+                        p, q, r, s = sum_vectors(
+                            ones.values,
+                            ones.offsets,
+                            starts[t],
+                            starts[t + 1],
+                            a,
+                            a + stride,
+                            a + 2 * stride,
+                            a + 3 * stride,
+                        )
+                        low = least(minimum(minimum(p, q), minimum(r, s)))
+                        if low <= limit:
+                            store(sums, 0, p)
+                            store(sums, LANES, q)
+                            store(sums, 2 * LANES, r)
+                            store(sums, 3 * LANES, s)
+                            low = CLOSED
+                            for y in range(upper, lower + 1):
+                                for x in range(left, right + 1):
+                                    total = sums[(y - upper) * LANES + x - left]
+                                    if total <= limit:
+                                        if len(by.kept) and _suppressed(
+                                            by, t, (x, x), (y, y), by.overlap
+                                        ):
+                                            continue
+                                        entry = (
+                                            np.float64(score_of(knots, t, worst[t], total)),
+                                            -t,
+                                            -y,
+                                            -x,
+                                        )
+                                        if entry[0] >= needed and (
+                                            len(best) < count or entry > best[0]
+                                        ):
+                                            heapq.heappush(best, entry)
+                                            if len(best) > count:
+                                                heapq.heappop(best)
+                                            if len(best) == count:
+                                                needed = best[0][0]
+                                                limit = limit_of(
+                                                    knots, ceilings, t, worst[t], needed
+                                                )
+                                    low = min(low, total)
+                        tile_low = min(tile_low, low)
+                    bounds[t, tile] = tile_low
     return best
+
+
+SC = 48

@@ -61,10 +61,11 @@ def test_histograms_can_be_learned_on_another_cost(shapes, shape_detector, cost)
     sums = count_batch(range(240, 320), shapes, shapes.templates, settings)
     matcher = Matcher(build_detector(sums, shapes.templates, settings))
     image = shapes.paint(shapes.clutter(np.random.default_rng(5)), 3, (70, 60))
-    (match,), (usual,) = matcher.match(image, 1), Matcher(shape_detector).match(image, 1)
+    (match,) = matcher.match(image, 1)
     assert match.template == 3
     assert np.allclose(match.position, (70, 60), atol=1.5)
-    assert match.values["chamfer_score"] != usual.values["chamfer_score"]
+    own, usual = (m.score_maps(image, "chamfer") for m in (matcher, Matcher(shape_detector)))
+    assert np.abs(own - usual).mean() > 0.1
 
 
 def test_too_few_samples_are_refused(shapes):
