@@ -22,6 +22,7 @@ class ObjectLabel:
     model: int  # index among the recipe's models
     hypothesis: int  # the template that it was drawn around
     position: tuple[float, float]  # where that template's origin belongs
+    scale: float  # image pixels per template pixel; 1 unless the scene sets `object_sizes`
     box: Box  # of the visible pixels; all zero if there are none
     full_box: Box  # of the whole object, hidden and out-of-frame parts included
     visible_fraction: float

@@ -1,12 +1,22 @@
 """Renderers: posed triangles in, colour, depth and surface numbers out."""
 
-from importlib import import_module
-
 from synth.render.layers import Renderer
-
-_MODULES = {"raster": "synth.render.raster", "pyrender": "synth.render.opengl"}
 
 
 def get_renderer(name: str) -> Renderer:
     """Return the renderer of that name, importing it on first use."""
-    return import_module(_MODULES[name]).render
+    if name == "pyrender":
+        from synth.render import opengl
+
+        return opengl.render
+    from synth.render import raster
+
+    return raster.render
+
+
+def check_renderer(name: str) -> None:
+    """Fail now, with advice, if the renderer can't run on this machine."""
+    if name == "pyrender":
+        from synth.render import opengl
+
+        opengl.check()

@@ -68,3 +68,16 @@ def to_screen(
         screen[i, 1] = vertices[i, 1] * near * fy + cy
         screen[i, 2] = near
     return screen
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def screen_bounds(
+    vertices: NDArray[np.float32], fx: float, fy: float, cx: float, cy: float
+) -> tuple[float, float, float, float]:
+    """Return the least and greatest x and y that vertices in a camera's frame project to."""
+    x0 = y0 = np.inf
+    x1 = y1 = -np.inf
+    for i in range(len(vertices)):
+        x, y = vertices[i, 0] / vertices[i, 2], vertices[i, 1] / vertices[i, 2]
+        x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
+    return x0 * fx + cx, y0 * fy + cy, x1 * fx + cx, y1 * fy + cy

@@ -1,0 +1,211 @@
+"""A recipe: the TOML file that describes a run."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from pipeline.matcher.settings import MatchSettings
+from synth.errors import InputError, suggest
+from synth.hand.gestures import GestureTable
+from synth.settings import (
+    Intrinsics,
+    ModelSettings,
+    Name,
+    SceneSettings,
+    Settings,
+    Several,
+    Share,
+    TemplateSettings,
+    Variation,
+    beside_recipe,
+)
+
+MOST_BYTES = 2**20
+LEARNED_PHOTOS = "learned_photos"  # A detector keeps these digests with its recipe.
+
+Count = Annotated[int, Field(ge=0, le=10**9)]
+
+
+def _folder_or_url(place: str, info: ValidationInfo) -> str:
+    return place if "://" in place else str(beside_recipe(Path(place), info))
+
+
+class SampleCounts(Settings):
+    """The images that the histograms are learned from. A dataset keeps these proportions."""
+
+    feature: Annotated[Count, Field(ge=1)] = 1000  # for each template
+    reference: Count = 5000  # with any object
+    background: Count = 5000  # with none
+
+
+class DatasetSettings(Settings):
+    """What `render` stores."""
+
+    depth: bool = False
+
+
+class VerifierSettings(Settings):
+    """How much the verifier learns from."""
+
+    objects: Annotated[Count, Field(ge=256, le=10**6)] = 60_000
+    backgrounds: Annotated[Count, Field(ge=32, le=10**5)] = 6_000
+    passes: Annotated[int, Field(ge=1, le=100)] = 6
+    false_positives: Annotated[Share, Field(gt=0)] = 0.05
+
+
+class Recipe(Settings):
+    """A validated recipe, with absolute paths. docs/recipes.md describes every key."""
+
+    name: str = "recipe"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    renderer: Literal["raster", "pyrender"] = "raster"
+    backgrounds: Annotated[str, AfterValidator(_folder_or_url)] | None = None
+    models: Annotated[Several[ModelSettings], Field(max_length=200)] = (ModelSettings(),)
+    gestures: dict[Name, GestureTable] = Field(default_factory=dict)
+    templates: TemplateSettings = TemplateSettings()
+    scene: SceneSettings = SceneSettings()
+    samples: SampleCounts = SampleCounts()
+    dataset: DatasetSettings = DatasetSettings()
+    match: MatchSettings = MatchSettings()
+    verifier: VerifierSettings | None = None
+
+    @model_validator(mode="after")
+    def _gestures_are_used(self) -> Self:
+        if all(model.gestures for model in self.models):
+            used = {name for model in self.models for name in model.gestures or ()}
+            used |= {table.like for table in self.gestures.values() if table.like}
+            for name in self.gestures.keys() - used:
+                raise ValueError(f'no model lists the gesture "{name}"; add it to `gestures`')
+        return self
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], **overrides: Any) -> "Recipe":
+        """Return the recipe that a store holds, with the overrides of `load_recipe`."""
+        table = {key: value for key, value in stored.items() if key != LEARNED_PHOTOS}
+        return _validated(table, str(stored.get("name")), Path.cwd()).overridden(**overrides)
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return the recipe as plain JSON values."""
+        return self.model_dump(mode="json")
+
+    def overridden(
+        self,
+        model: str | PathLike[str] | None = None,
+        backgrounds: str | PathLike[str] | None = None,
+        renderer: str | None = None,
+        seed: int | None = None,
+    ) -> "Recipe":
+        """Return the recipe with the given settings replaced. Paths start at the current folder."""
+        table = self.to_stored()
+        if model is not None:
+            swap = {"file": str(model), "bones": None, "textures": [], "colors": None}
+            table["models"] = [entry | swap for entry in table["models"]]
+        if backgrounds is not None:
+            table["backgrounds"] = str(backgrounds)
+        if renderer is not None:
+            table["renderer"] = renderer
+        if seed is not None:
+            table["seed"] = seed
+        return _validated(table, self.name, Path.cwd())
+
+    def reduced(self, share: float) -> "Recipe":
+        """Return the recipe with every count of images multiplied by `share`, for a quick trial."""
+        table = self.to_stored()
+        table["samples"] = {key: n and max(round(n * share), 8) for key, n in self.samples}
+        if self.verifier:
+            table["verifier"]["objects"] = max(round(self.verifier.objects * share), 256)
+            table["verifier"]["backgrounds"] = max(round(self.verifier.backgrounds * share), 32)
+        return _validated(table, self.name, Path.cwd())
+
+
+_TABLES: dict[str, type[BaseModel]] = {
+    "scene": SceneSettings,
+    "scene.variation": Variation,
+    "scene.intrinsics": Intrinsics,
+    "templates": TemplateSettings,
+    "models": ModelSettings,
+    "gestures": GestureTable,
+    "samples": SampleCounts,
+    "dataset": DatasetSettings,
+    "verifier": VerifierSettings,
+}
+
+
+def shipped_recipes() -> dict[str, Path]:
+    """Return the files of the recipes that come with chamferlab, by name."""
+    folder = Path(str(files("pipeline.workflows")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_recipe(recipe: "Recipe | str | PathLike[str]", **overrides: Any) -> Recipe:
+    """Return a recipe from its file or the name of a shipped one.
+
+    The overrides are `model`, `backgrounds`, `renderer` and `seed`; None leaves one as it is.
+    """
+    if isinstance(recipe, Recipe):
+        return recipe.overridden(**overrides)
+    path, shipped = Path(recipe), shipped_recipes()
+    if not path.is_file():
+        if str(recipe) not in shipped:
+            advice = suggest(str(recipe), shipped)
+            raise InputError(f"{recipe}: no such recipe file or shipped recipe. {advice}")
+        path = shipped[str(recipe)]
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path}: over 1 MB, so it is no recipe. Give a TOML file.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text. Save the recipe as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        advice = " Write paths with / or in 'single quotes'." * ("\\" in path.read_text("utf-8"))
+        raise InputError(f"{path}: not valid TOML: {error}.{advice}") from error
+    loaded = _validated({"name": path.name} | table, str(recipe), path.absolute().parent)
+    return loaded.overridden(**overrides)
+
+
+def _validated(table: Mapping[str, Any], source: str, folder: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = first["loc"]
+        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place).lstrip(".")
+        if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            cause = f'unknown key "{key}". {_advice(place)}'
+        elif first["type"] == "tuple_type":
+            lists = "[[models]] tables" if key == "models" else "a list in square brackets"
+            cause = f"{key} must be {lists}."
+        else:
+            message = first["msg"].removeprefix("Value error, ").rstrip(".")
+            given = f" = {first['input']!r}" * (not isinstance(first["input"], dict))
+            cause = f"{key}{given[:80]}: {message[0].lower()}{message[1:]}.".removeprefix(": ")
+        raise InputError(f"{source}: {cause}") from None
+
+
+def _advice(place: tuple[int | str, ...]) -> str:
+    """Suggest a key of the table at hand, or else the table that the key belongs in."""
+    tables = {
+        "": list(Recipe.model_fields),
+        "match": [field.name for field in fields(MatchSettings)],
+    } | {name: list(table.model_fields) for name, table in _TABLES.items()}
+    key = str(place[-1])
+    here = next(
+        (n for part in reversed(place[:-1]) for n in tables if n.split(".")[-1] == part), ""
+    )
+    for name, keys in tables.items():
+        if key in keys and name != here:
+            return f"It belongs under [{name}]." if name else "It belongs above the first table."
+    return suggest(key, tables[here])

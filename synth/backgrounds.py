@@ -1,0 +1,95 @@
+"""Backgrounds: random crops of photos, or of collages made from them."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from synth.collage import make_collage
+from synth.photos import PhotoSet
+
+# Openly licensed photos that come with our dependencies; docs/recipes.md gives their credits.
+_LEARNING = {
+    "skimage/data": "astronaut.png brick.png chelsea.png coffee.png grass.png ihc.png text.png",
+    "matplotlib/mpl-data/sample_data": "grace_hopper.jpg",
+    "sklearn/datasets/images": "china.jpg",
+}
+_HELD_OUT = {
+    "skimage/data": "coins.png gravel.png rocket.jpg",
+    "sklearn/datasets/images": "flower.jpg",
+}
+
+# Each block of samples draws on a few sheets, so that decoding and pasting are shared.
+BLOCK = 256
+_SHEETS = 32
+_SHEET_SIDE = 448
+
+
+@dataclass(frozen=True, eq=False)
+class Backgrounds:
+    """Crops for numbered samples. Each crop comes from one photo, so that splits can be kept apart.
+
+    Attributes
+    ----------
+    collages
+        The share of crops that come from a collage of the photo with painted clutter.
+    people
+        Whether that clutter includes figures and skin-coloured things.
+    """
+
+    photos: PhotoSet
+    collages: float
+    people: bool
+
+    def crop(
+        self, stream: tuple[int, ...], index: int, size: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[NDArray[np.uint8], str]:
+        """Return a new (height, width, 3) image for a stream's sample, and its photo's name."""
+        sheet, name = _sheet(self, (*stream, index // BLOCK, index % _SHEETS))
+        width, height = size
+        room = np.array(sheet.shape[1::-1]) - 1.0
+        angle = rng.normal(0, 0.12)
+        cos, sin = math.cos(angle), math.sin(angle)
+        span = np.array([[cos, abs(sin)], [abs(sin), cos]]) @ size
+        # A small image shows a part of a scene, not a whole scene shrunk.
+        widest = min((room / span).min(), 2.5)
+        step = widest * rng.uniform(0.4 if widest > 2 else 0.6, 1)
+        centre = step * span / 2 + rng.random(2) * (room - step * span)
+        linear = step * np.array([[cos, -sin], [sin, cos]]) * (rng.choice((-1, 1)), 1)
+        warp = np.column_stack([linear, centre - linear @ ((width - 1) / 2, (height - 1) / 2)])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        image = cv2.warpAffine(sheet, warp, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
+        return np.asarray(image, np.uint8), name
+
+
+def default_photos(longest_side: int, held_out: bool) -> PhotoSet:
+    """Return the photos that are used when a recipe names none."""
+    paths = []
+    for folder, names in (_HELD_OUT if held_out else _LEARNING).items():
+        package, _, inside = folder.partition("/")
+        spec = find_spec(package)  # Importing these packages would take a second.
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(f"No module named {package!r}")
+        paths += [Path(spec.origin).parent / inside / name for name in names.split()]
+    return PhotoSet.from_files(paths, longest_side)
+
+
+@lru_cache(maxsize=_SHEETS)
+def _sheet(backgrounds: Backgrounds, key: tuple[int, ...]) -> tuple[NDArray[np.uint8], str]:
+    photos = backgrounds.photos
+    # Within a block no photo comes twice before all have come once.
+    order = np.random.default_rng([*key[:-1], 1]).choice(
+        len(photos), min(len(photos), _SHEETS), replace=False
+    )
+    index = int(order[key[-1] % len(order)])
+    sheet = photos.load(index)
+    rng = np.random.default_rng([*key, 2])
+    if rng.random() < backgrounds.collages:
+        side = max(_SHEET_SIDE, photos.longest_side // 2)
+        sheet = make_collage(sheet, (side, side * 3 // 4), backgrounds.people, rng)
+    return sheet, photos.names[index]

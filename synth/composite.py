@@ -1,0 +1,83 @@
+"""A render laid over its background, then spoilt as a camera would spoil it."""
+
+import math
+from functools import cache
+
+import cv2
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from synth.render.layers import Window
+from synth.settings import SceneSettings
+
+Image = NDArray[np.uint8]
+
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
+
+
+def lay_over(image: Image, color: Image, window: Window) -> None:
+    """Blend a window of RGBA colour into an RGB image, in place."""
+    _blend(image, color, window[0], window[1])
+
+
+def photograph(image: Image, scene: SceneSettings, rng: np.random.Generator) -> Image:
+    """Return the image after random blur, white balance, gamma, haze, noise and compression."""
+    blur, noise, haze, is_grey, is_jpeg, quality = rng.random(6).tolist()
+    if (sigma := blur * blur * scene.blur) > 0.3:
+        side = 2 * math.ceil(2 * sigma) + 1
+        image = np.asarray(cv2.GaussianBlur(image, (side, side), sigma))
+    warm, green, gamma = rng.normal(0, scene.color_shift, 3) * (0.06, 0.025, 0.17)
+    gains = np.exp(np.array([warm, green, -warm], np.float32))
+    floor = haze**6 * 0.2 * min(scene.color_shift, 2)
+    curves = 255 * (floor + (1 - floor) * (_LEVELS * gains) ** np.float32(math.exp(gamma)))
+    grain = _grain()
+    start = int(rng.integers(len(grain) // 2))
+    image = _develop(
+        image, curves.astype(np.int32), grain, start, round(noise**2 * scene.noise * 8)
+    )
+    if is_grey < scene.grey:
+        image = np.asarray(
+            cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        )
+    if is_jpeg < scene.jpeg:
+        options = (cv2.IMWRITE_JPEG_QUALITY, round(50 + 45 * quality))
+        packed = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1]
+        image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
+    return image
+
+
+@cache
+def _grain() -> NDArray[np.int8]:
+    """Return normal noise with deviation 32. Reading it beats drawing each image's noise anew."""
+    return np.clip(np.random.default_rng(0).normal(0, 32, 2**19), -127, 127).astype(np.int8)
+
+
+@njit(nogil=True, cache=True)
+def _blend(image: Image, color: Image, x0: int, y0: int) -> None:
+    for y in range(color.shape[0]):
+        for x in range(color.shape[1]):
+            alpha = np.int32(color[y, x, 3])
+            if alpha > 0:
+                for c in range(3):
+                    mixed = color[y, x, c] * alpha + image[y0 + y, x0 + x, c] * (255 - alpha)
+                    image[y0 + y, x0 + x, c] = (mixed + 127) // 255
+
+
+@njit(nogil=True, cache=True)
+def _develop(
+    image: Image, curves: NDArray[np.int32], grain: NDArray[np.int8], start: int, strength: int
+) -> Image:
+    """Apply a tone curve to each channel and add noise of deviation `strength` / 8."""
+    developed = np.empty_like(image)
+    height, width = image.shape[:2]
+    for y in range(height):
+        # Rows start at scattered places, so that no image is large enough to show a repeat.
+        start = (start * 1103515245 + 12345) % (len(grain) // 2)
+        source, target, noise = image[y].ravel(), developed[y].ravel(), grain[start:]
+        for x in range(width):
+            for c in range(3):
+                i = np.uint64(3 * x + c)
+                value = curves[source[i], c] + ((noise[i] * strength + 128) >> 8)
+                target[i] = min(max(value, 0), 255)
+    return developed

@@ -1,0 +1,125 @@
+"""A model made ready for scenes: its classes, its looks, and its object apart from its limb."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synth.errors import InputError, suggest
+from synth.hand.gestures import GestureTable, add_gestures
+from synth.model.load import load_model
+from synth.model.model import Material, Mesh, Model
+from synth.model.textures import decode_texture
+from synth.settings import ModelSettings
+
+DEFAULT_GESTURES = ("open", "fist", "point", "victory", "thumb")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some faces of a model, as a mesh of their own."""
+
+    mesh: Mesh
+    rows: NDArray[np.intp]  # which of the model's vertices those of `mesh` are
+
+    @classmethod
+    def of(cls, mesh: Mesh, chosen: NDArray[np.bool_]) -> "Part":
+        """Return the part made of the chosen faces."""
+        rows, faces = np.unique(mesh.faces[chosen], return_inverse=True)
+        part = replace(
+            mesh,
+            vertices=mesh.vertices[rows],
+            faces=faces.reshape(-1, 3).astype(np.int32),
+            normals=mesh.normals[rows],
+            uv=mesh.uv[rows],
+            colors=mesh.colors[rows],
+            face_material=mesh.face_material[chosen],
+        )
+        return cls(part, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model as a recipe uses it.
+
+    Attributes
+    ----------
+    labels
+        The class of each gesture in use.
+    body
+        What boxes, masks and templates cover. `limb` is the rest, if there is any.
+    keypoint_depths : (k,) float
+        How far behind the visible surface each keypoint may lie and still count as seen.
+    """
+
+    model: Model
+    labels: Mapping[str, str]
+    body: Part
+    limb: Part | None
+    colors: Literal["own", "skin", "random"]
+    textures: tuple[Material, ...]
+    extent: float
+    keypoint_depths: NDArray[np.float64]
+
+
+def load_subject(
+    settings: ModelSettings, gestures: Mapping[str, GestureTable], source: str
+) -> Subject:
+    """Load a recipe's model and add the recipe's gestures. `source` names the recipe in errors."""
+    model = load_model(settings.file, bones=settings.bones, allow_outside=settings.allow_outside)
+    listed = settings.gestures
+    own = {name: table for name, table in gestures.items() if listed is None or name in listed}
+    if listed is None:
+        known = DEFAULT_GESTURES if model.kind == "hand" else () if own else model.gestures
+        listed = tuple(dict.fromkeys([*known, *own]))
+    if own:
+        model = add_gestures(model, _with_bases(own, gestures), source=source)
+    for gesture in listed:
+        if gesture not in model.gestures:
+            advice = " ".join([suggest(gesture, [*model.gestures, *gestures]), *model.notes])
+            raise InputError(f'{source}: {model.name} has no gesture "{gesture}". {advice}')
+    label = settings.label
+    if label is None and settings.file and model.kind != "hand" and len(listed) == 1 and not own:
+        label = settings.file.stem
+
+    mesh = model.mesh
+    if settings.textures and not mesh.uv.any():
+        raise InputError(
+            f"{source}: {model.name} has no texture coordinates. Remove `textures`, or unwrap it."
+        )
+    past = np.zeros(len(mesh.vertices)) if model.limb is None else model.limb
+    on_limb = past[mesh.faces].mean(axis=1) > 0
+    body = Part.of(mesh, ~on_limb)
+    extent = float(np.ptp(body.mesh.vertices, axis=0).max())
+    buried = [np.linalg.norm(mesh.vertices - p, axis=1).min() for p in model.keypoints.positions]
+    textured = settings.textures or any(m.texture is not None for m in mesh.materials)
+    return Subject(
+        model=model,
+        labels={gesture: label or gesture for gesture in listed},
+        body=body,
+        limb=Part.of(mesh, on_limb) if on_limb.any() else None,
+        colors=settings.colors or ("skin" if model.kind == "hand" and not textured else "own"),
+        textures=tuple(map(_texture, settings.textures)),
+        extent=extent,
+        keypoint_depths=0.03 * extent + (0 if model.kind == "rigid" else 2) * np.array(buried),
+    )
+
+
+def _texture(path: Path) -> Material:
+    if not path.is_file():
+        raise InputError(f"{path}: no such texture. Paths start at the recipe's folder.")
+    return Material(texture=decode_texture(path.read_bytes(), str(path)))
+
+
+def _with_bases(
+    wanted: Mapping[str, GestureTable], tables: Mapping[str, GestureTable]
+) -> dict[str, GestureTable]:
+    """Return the wanted tables and those that they are `like`, in the recipe's order."""
+    names = set(wanted)
+    for name in reversed(list(tables)):
+        if name in names:
+            names.add(tables[name].like or name)
+    return {name: table for name, table in tables.items() if name in names}
