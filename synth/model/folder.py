@@ -46,7 +46,10 @@ class Folder:
                 "or `info`, or set allow_outside = true in the recipe."
             )
         if not found:
-            raise InputError(f'the {what} "{reference}" is missing. Put it at {path}.')
+            raise InputError(
+                f'the {what} "{reference}" is missing. Put it at {path}, or remove '
+                "the model's reference to it."
+            )
         return path
 
     def read(self, path: Path) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from synth.errors import InputError
 from synth.model.meshes import group_rows
 from synth.model.model import Model
 from synth.model.normals import fill_normals
@@ -12,44 +13,68 @@ from synth.model.vertices import take_vertices
 
 DENSE = 16_000  # More triangles than this are several to a pixel, and are simplified...
 TARGET = 8_000  # ...to about this many.
-# The library's error thresholds are absolute. At this size they rise slowly enough that the
-# cheapest edges go first; at size 1, it leaves hundreds of slivers that show as false creases.
-_WORKING_SIZE = 300
+# The library raises its error threshold to a fixed, absolute ceiling, so the size that a mesh is
+# given at bounds the damage. At a small size, a CAD model whose slivers block some collapses has
+# the rest of its parts crushed to make up the count.
+_WORKING_SIZE = 60_000
+# Merging the points in a grid's cells removes such slivers. The grid, of so many cells along the
+# model, gets coarser while too many triangles are left.
+_GRIDS = (1000, 400, 250)
+_DONE = "Simplified from"
 
 
 def simplify(model: Model) -> Model:
     """Return the model with about `TARGET` triangles if it has more than `DENSE`.
 
-    Quadric edge collapse moves the points. Each face that survives keeps its material, and its
-    corners take their other attributes from the nearest old vertex on their own side of any seam.
+    Shape comes first: an intricate assembly keeps the triangles that it needs.
     """
-    mesh = model.mesh
-    if len(mesh.faces) <= DENSE:
+    count = len(model.mesh.faces)
+    if count <= DENSE or any(note.startswith(_DONE) for note in model.notes):
         return model
+    for grid in _GRIDS:
+        model = _collapse(model, grid)
+        if len(model.mesh.faces) <= 1.25 * TARGET:
+            break
+    mesh = replace(model.mesh, normals=np.zeros_like(model.mesh.normals))
+    notes = (*model.notes, f"{_DONE} {count:,} triangles.")
+    return fill_normals(replace(model, mesh=mesh, notes=notes))
+
+
+def _collapse(model: Model, grid: int) -> Model:
+    """Merge the points in each cell of a grid, then collapse edges by their quadric error.
+
+    Each face that survives keeps its material, and its corners take their other attributes from the
+    nearest old vertex on their own side of any seam.
+    """
     import fast_simplification
     from scipy.spatial import KDTree
 
+    mesh = model.mesh
     low, size = mesh.vertices.min(axis=0), float(np.ptp(mesh.vertices, axis=0).max())
     scaled = (mesh.vertices - low.astype(np.float64)) / size
     # Seams are welded, lest they crack open; a robot's links are not, since they move apart.
     link = model.skin.vertex_bones[:, 0] * (model.kind == "robot")
-    first, point_of = group_rows(np.column_stack([np.rint(scaled * 2**20), link]).astype(np.int32))
+    point_of = group_rows(np.column_stack([np.rint(scaled * grid), link]).astype(np.int32))[1]
+    points = np.column_stack([np.bincount(point_of, axis) for axis in scaled.T])
+    points = points / np.bincount(point_of)[:, None]
     welded = point_of[mesh.faces]
-    solid = np.flatnonzero(_distinct(welded))
-    if len(solid) <= TARGET:
-        return take_vertices(
-            model, np.arange(len(scaled)), mesh.faces[solid], mesh.face_material[solid]
-        )
-    points, faces, collapses = fast_simplification.simplify(
-        scaled[first] * _WORKING_SIZE, welded[solid], target_count=TARGET, return_collapses=True
-    )
-    points /= _WORKING_SIZE
+    kept = group_rows(np.sort(welded, axis=1))[0]
+    kept = kept[_distinct(welded[kept])]
+    faces = welded[kept]
 
-    # The faces that survive come back in their old order.
-    merged = _components(collapses, len(first))
-    kept = solid[_distinct(merged[welded[solid]])]
-    if len(kept) != len(faces):
-        raise RuntimeError("fast_simplification no longer keeps the faces in order")
+    if len(kept) > TARGET:
+        count = len(points)
+        points, faces, collapses = fast_simplification.simplify(
+            points * _WORKING_SIZE, faces, target_count=TARGET, return_collapses=True
+        )
+        points /= _WORKING_SIZE
+        # The faces that survive come back in their old order.
+        kept = kept[_distinct(_components(collapses, count)[welded[kept]])]
+        if len(kept) != len(faces):
+            raise RuntimeError("fast_simplification no longer keeps the faces in order")
+    if not len(kept):
+        raise InputError("is only specks, far apart. Remove what does not belong to the object.")
+
     patch = _patches(model, point_of)
     corners = np.column_stack([faces.ravel(), patch[mesh.faces[kept].ravel()]])
     distinct, new_faces = group_rows(corners)
@@ -57,16 +82,9 @@ def simplify(model: Model) -> Model:
     # As a fourth coordinate, the patch puts every other patch's vertices out of reach.
     old = KDTree(np.column_stack([scaled, 10 * patch]), balanced_tree=False, compact_nodes=False)
     source = old.query(np.column_stack([points[point], 10 * wanted_patch]))[1]
-
     simple = take_vertices(model, source, new_faces.reshape(-1, 3), mesh.face_material[kept])
     vertices = (points[point] * size + low).astype(np.float32)
-    return fill_normals(
-        replace(
-            simple,
-            mesh=replace(simple.mesh, vertices=vertices, normals=np.zeros_like(vertices)),
-            notes=(*model.notes, f"Simplified from {len(mesh.faces):,} triangles."),
-        )
-    )
+    return replace(simple, mesh=replace(simple.mesh, vertices=vertices))
 
 
 def _distinct(faces: NDArray[np.integer]) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """COLLADA, in which many URDF robots keep their links."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,11 +17,20 @@ from synth.model.meshes import PLAIN, join_meshes, make_mesh, roughness_of
 from synth.model.model import Material, Mesh
 from synth.model.textures import flip_v, read_texture
 
+# We use none of these, and pycollada rejects them as many exporters write them.
+_UNUSED = ("cameras", "lights", "animations")
+_INSTANCES = re.compile(rb"<(/?)instance_(?:camera|light)\b")
+
 
 def read(data: bytes, base: Path, folder: Folder) -> Mesh:
     """Return the scene in metres. As in ROS, the file's up axis is ignored."""
     if b"<COLLADA" not in data[:4096] or b"<!DOCTYPE" in data:
-        raise InputError("is not plain COLLADA. Export it again.")
+        raise InputError("is not plain COLLADA in UTF-8. Export it again.")
+    if b"<instance_controller" in data:
+        raise InputError("is skinned COLLADA. Export it as glTF 2.0.")
+    for library in _UNUSED:
+        data = data.replace(f"library_{library}".encode(), b"unused")
+    data = _INSTANCES.sub(rb"<\1extra", data)
     document = collada.Collada(io.BytesIO(data), ignore=[collada.common.DaeUnsupportedError])
     metres = document.assetInfo.unitmeter or 1.0
     materials: dict[Any, Material] = {None: PLAIN}

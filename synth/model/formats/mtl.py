@@ -28,7 +28,7 @@ def read_libraries(
     for reference in dict.fromkeys(references):
         # One statement may list several files, and a file's name may hold spaces.
         for name in re.split(r"(?i)(?<=\.mtl) +", reference.strip()):
-            path = folder.locate(name, base, "material library")
+            path = folder.locate(name, base, "mtllib file")
             text = folder.read(path).decode("utf-8-sig", errors="replace")
             # The format names no colour space. Blender writes linear light, and the rest sRGB.
             defined, linear = _parse(text), text.startswith("# Blender")

@@ -1,5 +1,6 @@
 """Wavefront OBJ. trimesh reads the geometry, after the repairs that it needs."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ from trimesh.exchange.obj import load_obj
 from trimesh.geometry import triangulate_quads
 
 from synth.color import to_linear
+from synth.errors import InputError
 from synth.model.folder import Folder
 from synth.model.formats.mtl import read_libraries
 from synth.model.limits import MAX_ELEMENTS, check_limit, check_triangles
@@ -22,6 +24,8 @@ _RELATIVE_OR_POLYGON = re.compile(r"\nf (?:[^\n-]*-|(?:\S+ +){4}\S)")
 
 def read(data: bytes, base: Path, folder: Folder) -> Mesh:
     """Return the file's faces as triangles, with the materials of its MTL files."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("is UTF-16 text. Save it as UTF-8.")
     check_triangles(data.count(b"\nf"))
     check_limit(data.count(b"\nv"), 3 * MAX_ELEMENTS, "vertex lines", "Simplify it.")
     text = _tidy(data.decode("utf-8-sig", errors="replace"))

@@ -178,7 +178,7 @@ def _parse(text: bytes) -> schema.Gltf:
         gltf = schema.Gltf.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
-        if first["type"] == "tuple_type" and isinstance(first["input"], dict):
+        if len(first["loc"]) == 1 and isinstance(first["input"], dict):  # a table, not a list
             raise InputError("looks like glTF version 1. Export it as glTF 2.0.") from error
         where = ".".join(map(str, first["loc"]))
         raise invalid(f"{where}: {first['msg']}" if where else first["msg"]) from error

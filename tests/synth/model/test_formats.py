@@ -143,9 +143,10 @@ def test_a_textured_ply(read, tmp_path, png, texels):
     assert_allclose(mesh.uv, mesh.vertices[:, :2] * (1, -1) + (0, 1))
 
 
-def test_collada_units(read):
+def test_collada_units_with_a_light_that_pycollada_rejects(read):
     text = trimesh.creation.box().export(file_type="dae").decode()
     text = text.replace("<up_axis>", '<unit meter="0.5" name="half"/><up_axis>')
+    text = text.replace("</asset>", '</asset><library_lights><light id="a"/></library_lights>')
     assert solid(read("box.dae", text)).volume == pytest.approx(0.125)
 
 
@@ -157,6 +158,7 @@ def test_collada_units(read):
         ("a.obj", "v nan 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3", "NaN"),
         ("a.obj", TRIANGLE + "f 1 2 9", "damaged"),
         ("a.obj", f"mtllib lost.mtl\n{TRIANGLE}usemtl a\nf 1 2 3", '"lost.mtl" is missing'),
+        ("a.obj", TRIANGLE.encode("utf-16"), "UTF-16"),
         ("a.stl", "", "cut short"),
         ("a.stl", bytes(84), "no triangles"),
         ("a.stl", bytes(80) + struct.pack("<I", 2) + bytes(60), "cut short"),

@@ -69,3 +69,14 @@ def test_touching_links_of_a_robot_stay_apart():
     for link in (0, 1):
         part = trimesh.Trimesh(simple.mesh.vertices, simple.mesh.faces[links[:, 0] == link])
         assert part.volume == pytest.approx(1, abs=1e-3)
+
+
+def test_a_crowd_of_parts_is_not_crushed_to_reach_the_count():
+    # 1,728 boxes need 12 triangles each, which is more than the target.
+    box = trimesh.creation.box().subdivide()
+    places = 2.0 * np.argwhere(np.ones((12, 12, 12)))
+    crowd = join_meshes([make_mesh(box.vertices + place, box.faces) for place in places])
+    mesh = simplify(rigid_model("crowd", crowd)).mesh
+    assert len(mesh.faces) < 0.5 * len(crowd.faces)
+    volume = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).volume
+    assert volume == pytest.approx(len(places), rel=0.02)
