@@ -55,8 +55,8 @@ def _collapse(model: Model, grid: int) -> Model:
     # Seams are welded, lest they crack open; a robot's links are not, since they move apart.
     link = model.skin.vertex_bones[:, 0] * (model.kind == "robot")
     point_of = group_rows(np.column_stack([np.rint(scaled * grid), link]).astype(np.int32))[1]
-    points = np.column_stack([np.bincount(point_of, axis) for axis in scaled.T])
-    points = points / np.bincount(point_of)[:, None]
+    sums = np.column_stack([np.bincount(point_of, axis) for axis in scaled.T])
+    points = sums / np.bincount(point_of)[:, None]
     welded = point_of[mesh.faces]
     kept = group_rows(np.sort(welded, axis=1))[0]
     kept = kept[_distinct(welded[kept])]
