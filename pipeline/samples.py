@@ -33,8 +33,9 @@ class Stream(IntEnum):
     EVALUATE = 2
     THRESHOLD = 3
     OBJECTS = 4
-    CLUTTER = 5
-    CALIBRATE = 6
+    MINE = 5
+    MINE_AGAIN = 6
+    CALIBRATE = 7
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,16 @@ class SampleSource:
     def draw(self, index: int, role: Role) -> Sample:
         """Return the sample that this number would be in the given role."""
         stream = (self.recipe.seed, self.stream)
-        rng = np.random.default_rng([*stream, index, 0, 0, 3])
+        rng = self.rng(index)
         image, name = self.backgrounds.crop(stream, index, self.studio.scene.size, rng)
         hypothesis = role.hypothesis
         if role.kind == "reference":
             hypothesis = int(rng.integers(len(self.studio.hypotheses)))
         return self.studio.shoot(hypothesis, image, name, rng)
+
+    def rng(self, index: int, use: int = 0) -> np.random.Generator:
+        """Return a sample's random numbers. Use 0 draws the sample, and the others are free."""
+        return np.random.default_rng([self.recipe.seed, self.stream, index, use, 0, 3])
 
     @property
     def learn_count(self) -> int:
