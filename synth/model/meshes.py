@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from synth.errors import InputError
 from synth.model.limits import MAX_COORDINATE
-from synth.model.model import Material, Mesh
+from synth.model.model import Material, Mesh, Model
 
 # For a file that states no colour: pure white would clip under most lights and lose its creases.
 PLAIN = Material(color=(0.6, 0.6, 0.6))
@@ -96,6 +96,21 @@ def join_meshes(meshes: Sequence[Mesh]) -> Mesh:
     )
 
 
+def mark_closed(model: Model) -> Model:
+    """Return the model with `mesh.closed` set if its faces bound solids and all look outward."""
+    mesh = model.mesh
+    centred = mesh.vertices - mesh.vertices.mean(axis=0, dtype=np.float64)
+    first, point_of = group_rows(np.rint(centred / np.abs(centred).max() * 2**17))
+    faces, count = point_of[mesh.faces], len(first)
+    tails, heads = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    # On a closed surface with one winding, each edge is walked as often one way as the other.
+    paired = np.array_equal(np.sort(tails * count + heads), np.sort(heads * count + tails))
+    shell = components(np.column_stack([tails, heads]), count)[faces[:, 0]]
+    a, b, c = centred[mesh.faces.T]
+    outward = (np.bincount(shell, (np.cross(a, b) * c).sum(axis=1)) >= 0).all()
+    return replace(model, mesh=replace(mesh, closed=bool(paired and outward)))
+
+
 def unit(vectors: NDArray) -> NDArray:
     """Return the (..., d) vectors at length one; zero vectors stay zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
@@ -109,3 +124,12 @@ def group_rows(rows: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[group]
+
+
+def components(edges: NDArray[np.integer], count: int) -> NDArray[np.int32]:
+    """Return which connected piece each of `count` points is in, given (m, 2) edges."""
+    from scipy.sparse import coo_array  # Not at the top: workers never need it.
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(edges), np.bool_), tuple(edges.T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]

@@ -33,6 +33,7 @@ class Mesh:
     colors: NDArray[np.float32]  # (n, 3) linear RGB
     face_material: NDArray[np.int32]  # (m,) into `materials`
     materials: tuple[Material, ...]
+    closed: bool = False  # It bounds a solid, so no back can be seen and a renderer may skip them.
 
 
 @dataclass(frozen=True, eq=False)

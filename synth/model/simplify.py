@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synth.errors import InputError
-from synth.model.meshes import group_rows
+from synth.model.meshes import components, group_rows
 from synth.model.model import Model
 from synth.model.normals import fill_normals
 from synth.model.vertices import take_vertices
@@ -69,7 +69,7 @@ def _collapse(model: Model, grid: int) -> Model:
         )
         points /= _WORKING_SIZE
         # The faces that survive come back in their old order.
-        kept = kept[_distinct(_components(collapses, count)[welded[kept]])]
+        kept = kept[_distinct(components(collapses, count)[welded[kept]])]
         if len(kept) != len(faces):
             raise RuntimeError("fast_simplification no longer keeps the faces in order")
     if not len(kept):
@@ -97,12 +97,4 @@ def _patches(model: Model, point_of: NDArray[np.intp]) -> NDArray[np.int32]:
     looks = np.hstack([mesh.uv, mesh.colors]).view(np.int32)
     first, same = group_rows(np.column_stack([point_of.astype(np.int32), looks]))
     faces = same[mesh.faces]
-    return _components(np.vstack([faces[:, :2], faces[:, 1:]]), len(first))[same]
-
-
-def _components(edges: NDArray[np.integer], count: int) -> NDArray[np.int32]:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(edges), np.bool_), tuple(edges.T)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    return components(np.vstack([faces[:, :2], faces[:, 1:]]), len(first))[same]
