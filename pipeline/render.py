@@ -3,9 +3,10 @@
 import logging
 from contextlib import closing, suppress
 from functools import partial
+from os import PathLike
 
 from pipeline.progress import progress_bar
-from pipeline.recipe import Recipe
+from pipeline.recipe import Recipe, load_recipe
 from pipeline.runner.cluster import ClientLike, Cluster
 from pipeline.runner.stream import stream
 from pipeline.samples import Role, SampleSource
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def render(
-    recipe: Recipe,
+    recipe: Recipe | str | PathLike[str],
     output: Location,
     *,
     count: int | None = None,
@@ -32,6 +33,8 @@ def render(
 
     Parameters
     ----------
+    recipe
+        A recipe, its file, or the name of a shipped one.
     output
         A path or an fsspec URL.
     count
@@ -43,11 +46,13 @@ def render(
     """
     if count is not None and not 1 <= count <= MAX_SAMPLES:
         raise InputError(f"--count must be from 1 to {MAX_SAMPLES:,}, not {count}.")
-    source = SampleSource.from_recipe(recipe)
+    source = SampleSource.from_recipe(load_recipe(recipe))
     count = count or source.learn_count
     cluster = Cluster(workers, client, warm_up=lambda: source.draw(0, Role("feature", 0)))
     with claim_output(output, "dataset", source.fingerprint, overwrite) as claimed:
-        writer = DatasetWriter(claimed, layout_of(source), count, recipe.to_stored(), overwrite)
+        writer = DatasetWriter(
+            claimed, layout_of(source), count, source.recipe.to_stored(), overwrite
+        )
         if writer.count > count:
             log.warning("%s keeps the %d samples that it has.", output, writer.count)
         # 60 bits of each photo's hash, by which exports keep photos apart even after a renaming.

@@ -159,8 +159,11 @@ def _read(location: str) -> bytes:
             return Path(location).read_bytes()
         files, path = fsspec.url_to_fs(location)
         return files.cat_file(path)
-    except OSError as error:
-        raise InputError(f"{location}: can't read the photo: {error.strerror or error}.") from error
+    except InputError:
+        raise
+    except Exception as error:  # As in `_list_url`.
+        cause = getattr(error, "strerror", None) or repr(error)
+        raise InputError(f"{location}: can't read the photo: {cause}.") from error
 
 
 def _digest(data: bytes) -> str:

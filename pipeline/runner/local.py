@@ -26,7 +26,6 @@ MAX_WORKERS = 1024
 _WORKER_SETTINGS = {
     **ONE_THREAD,
     "NUMBA_NUM_THREADS": "1",
-    "LP_NUM_THREADS": "0",  # Mesa's software renderer then draws in the calling thread.
     # Dask's samplers and monitors would take a few per cent of a core.
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",

@@ -1,8 +1,6 @@
 """What `chamferlab info` prints about a store."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.detector import read_arrays
@@ -41,7 +39,7 @@ def describe_store(path: Location) -> str:
             table = {name: (one.dtype, one.dimensions, one.shape) for name, one in specs.items()}
         else:
             read_arrays(path)
-            facts |= _detector_facts(header.attrs)
+            facts |= _detector_facts(header)
             table = {
                 n: (e["dtype"], e["dimensions"], e["shape"]) for n, e in header.contents.items()
             }
@@ -79,6 +77,12 @@ def _dataset_facts(folder: Folder, dataset: Dataset) -> dict[str, str]:
     }
 
 
-def _detector_facts(attrs: Mapping[str, Any]) -> dict[str, str]:
-    labels = dict.fromkeys(attrs.get("labels", ()))
-    return {"labels": ", ".join(labels)} if labels else {}
+def _detector_facts(header: Header) -> dict[str, str]:
+    thresholds = header.attrs.get("thresholds", {})
+    facts = {
+        "templates": "".join(map(str, header.contents.get("template_label", {}).get("shape", ()))),
+        "labels": ", ".join(header.attrs.get("labels", ())),
+        "thresholds": ", ".join(f"{name} {value:.3g}" for name, value in thresholds.items()),
+        "verifier": "yes" if any(n.startswith("verifier_") for n in header.contents) else "no",
+    }
+    return {name: text for name, text in facts.items() if text}

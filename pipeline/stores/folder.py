@@ -123,11 +123,14 @@ class RemoteFolder:
 
     def names(self, key: str = "") -> list[str]:
         with self._connected("read") as (files, root):
+            folder = f"{root}/{key}".rstrip("/")
             try:
-                paths = files.ls(f"{root}/{key}".rstrip("/"), detail=False)
+                paths = files.ls(folder, detail=False)
             except FileNotFoundError:
                 return []
-            return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+            # A web console marks an empty folder with an object named for it.
+            inside = (path.rstrip("/") for path in paths if path != f"{folder}/")
+            return sorted(path.rpartition("/")[2] for path in inside)
 
     @contextmanager
     def _connected(self, action: str) -> Iterator[tuple[Any, str]]:

@@ -10,6 +10,8 @@ from pipeline.stores.header import WORK, Header, read_attributes, read_header
 from pipeline.stores.lock import LOCK, hold_lock
 from synth.errors import InputError
 
+_IGNORED = (LOCK, WORK, ".DS_Store", "lost+found")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -44,10 +46,10 @@ def claim_output(
 
 
 def is_vacant(folder: Folder) -> bool:
-    """Say whether a folder is absent, or holds only what a run leaves before its first write."""
+    """Say whether a folder is absent, or holds only what a run or the system leaves about."""
     if isinstance(folder, LocalFolder) and folder.path.is_file():
         return False
-    return all(name in (LOCK, WORK) or _is_partial(name) for name in folder.names())
+    return all(name in _IGNORED or _is_partial(name) for name in folder.names())
 
 
 def _is_partial(name: str) -> bool:

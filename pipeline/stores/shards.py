@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.progress import progress_bar
 from pipeline.stores.chunks import ArraySpec, unwrap
 from pipeline.stores.folder import Folder, LocalFolder
 from pipeline.stores.header import damage_reported
+from synth.errors import InputError
 
 
 def read_picture(folder: Folder, name: str, spec: ArraySpec, index: int) -> NDArray[Any]:
@@ -51,16 +53,22 @@ def damaged_files(
                         unwrap(folder.read(key, int(offset), int(size)))
                 elif spec.chunk_bytes:
                     unwrap(folder.read(key, 0, spec.stored_bytes))
-        except ValueError as error:
-            if type(error) is not ValueError:  # A store out of reach is not a damaged one.
-                raise
+        except InputError:  # A store out of reach is not a damaged one.
+            raise
+        except ValueError:
             return False
         return True
 
-    numbers = list(files)
-    with ThreadPoolExecutor(2 if isinstance(folder, LocalFolder) else 32) as pool:
-        sound = pool.map(is_sound, numbers)
-        return [file for file, is_whole in zip(numbers, sound, strict=True) if not is_whole]
+    numbers, damaged = list(files), []
+    with (
+        ThreadPoolExecutor(2 if isinstance(folder, LocalFolder) else 32) as pool,
+        progress_bar("check", len(numbers), unit=" batches", delay=2) as bar,
+    ):
+        for file, sound in zip(numbers, pool.map(is_sound, numbers), strict=True):
+            if not sound:
+                damaged.append(file)
+            bar.update()
+    return damaged
 
 
 def _damage_reported(folder: Folder, key: str) -> AbstractContextManager[None]:

@@ -16,7 +16,6 @@ from PIL import Image
 
 from pipeline.recipe import load_recipe
 from pipeline.render import render
-from pipeline.runner import local_cluster
 
 RECIPE = """
 backgrounds = "photos"
@@ -112,10 +111,9 @@ def new_remote(tmp_path_factory, hidden):
 
 
 @pytest.fixture(scope="session")
-def local():
-    with local_cluster(2) as client:
-        client.wait_for_workers(2, timeout=120)
-        yield client
+def local(client):
+    client.wait_for_workers(2, timeout=120)
+    return client
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,12 @@
 """Clusters that a user started, whose workers can't see the driver's files."""
 
+import os
 import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask.config
 import numpy as np
@@ -12,6 +16,7 @@ from distributed import Security
 from pipeline.render import render
 from pipeline.runner import ClusterError, on_worker, open_run
 from pipeline.runner import cluster as cluster_module
+from pipeline.stores.dataset import Dataset
 from synth.photos import PhotoSet
 
 BATCHES = [range(start, start + 5) for start in range(0, 100, 5)]
@@ -33,13 +38,14 @@ def test_large_arguments_and_photos_travel_in_pieces(remote, recipe, monkeypatch
         return {"sum": rows.sum(), "photo": photos.load(3), "at": photos.photos[3].location}
 
     monkeypatch.setattr(cluster_module, "_MESSAGE_BYTES", 2**19)
+    held_before = remote.run(lambda: set(on_worker._held))
     rows, photos = np.arange(2**18), PhotoSet.from_folder(recipe.backgrounds, 50)
     with open_run(None, "", client=remote) as run:
         result = run.single("fit", task, rows, run.share(photos))
     assert result["sum"] == rows.sum()
     np.testing.assert_array_equal(result["photo"], photos.load(3))
     assert result["at"] != photos.photos[3].location
-    assert list(remote.run(lambda: len(on_worker._held)).values()) == [0]
+    assert remote.run(lambda: set(on_worker._held)) == held_before
 
 
 def test_another_version_is_refused(remote):
@@ -116,3 +122,48 @@ def test_a_tls_cluster_through_a_life_of_mishaps(new_remote, tmp_path, wait_unti
                 remote.processes[0].kill()
                 with pytest.raises(ClusterError, match="lost the scheduler"):
                     total.result()
+
+
+def test_counting_resumes_after_kill_9_while_the_dead_runs_tasks_go_on(
+    remote, tmp_path, wait_until
+):
+    script = """
+import sys, time
+from pipeline.runner import open_run
+
+def task(batch):
+    time.sleep(2 * (batch.start >= 50))
+    return {"sum": sum(batch), "first run": len(batch)}
+
+with open_run(sys.argv[1], "one", client=sys.argv[2]) as run:
+    run.reduce("count", task, [range(start, start + 5) for start in range(0, 100, 5)])
+    time.sleep(600)
+"""
+    path = tmp_path / "out"
+    driver = subprocess.Popen([sys.executable, "-c", script, path, remote.scheduler.address])
+    try:
+        wait_until(lambda: driver.poll() is not None or list(path.rglob("*.npz")))
+    finally:
+        driver.kill()
+    assert driver.wait() == -9
+    with open_run(path, "one", client=remote) as run:
+        sums = run.reduce("count", lambda batch: {"sum": sum(batch)}, BATCHES)
+    assert sums["sum"] == 4950
+    assert sums["first run"] > 0
+
+
+def test_the_cluster_script_renders_with_pyrender(recipe_file, tmp_path):
+    script = Path(__file__).parents[3] / "workflows" / "cluster.sh"
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [
+        "render",
+        recipe_file,
+        "--renderer",
+        "pyrender",
+        "--count",
+        "2",
+        "-o",
+        tmp_path / "data",
+    ]
+    subprocess.run([script, *command], env=os.environ | {"PATH": path, "WORKERS": "1"}, check=True)
+    assert Dataset.open(tmp_path / "data")[0]["mask"].any()

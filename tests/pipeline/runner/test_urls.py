@@ -7,7 +7,6 @@ from pathlib import Path
 import fsspec
 import numpy as np
 import pytest
-import xarray
 from moto.server import ThreadedMotoServer
 
 from pipeline.render import render
@@ -48,7 +47,7 @@ def url(s3):
     return f"s3://bucket/{uuid.uuid4().hex}.zarr"
 
 
-def test_render_from_and_to_s3(s3, url, recipe, undisturbed, files_of):
+def test_render_from_and_to_s3(s3, url, recipe, undisturbed):
     for photo in Path(recipe.backgrounds).iterdir():
         s3.pipe(f"bucket/photos/{photo.name}", photo.read_bytes())
     s3.pipe("bucket/photos/.DS_Store", b"x")
@@ -59,8 +58,7 @@ def test_render_from_and_to_s3(s3, url, recipe, undisturbed, files_of):
     assert dataset.fingerprint == undisturbed.fingerprint
     for index in (5, 259):
         np.testing.assert_equal(dataset[index], undisturbed[index])
-    images = xarray.open_zarr(url, chunks=None)["image"]
-    np.testing.assert_array_equal(images[257], undisturbed[257]["image"])
+    assert s3.cat(f"{url}/image/c.0.0.0.0") == undisturbed.folder.read("image/c.0.0.0.0")
     assert not [key for key in s3.find(url) if "/." in key]
 
 
@@ -68,6 +66,7 @@ def test_a_detector_on_s3_resumes_and_is_replaced(s3, url, local):
     def draw():
         return {"id": uuid.uuid4().hex}
 
+    s3.call_s3("put_object", Bucket="bucket", Key=url.removeprefix("s3://bucket/") + "/")
     with open_run(url, "one", client=local) as run:
         first = run.single("draw", draw)
     with open_run(url, "one", client=local) as run:

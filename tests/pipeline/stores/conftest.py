@@ -1,10 +1,13 @@
 """Stores of made-up contents, written without a renderer or a cluster."""
 
+from contextlib import contextmanager, suppress
+
 import numpy as np
 import pytest
 
 from pipeline.stores import write_arrays
 from pipeline.stores.dataset_writer import DatasetWriter
+from pipeline.stores.folder import LocalFolder
 from pipeline.stores.layout import Layout
 from pipeline.stores.output import claim_output
 from synth.camera import Camera
@@ -56,6 +59,31 @@ def _write(path, count, fingerprint="one", overwrite=False, make=_sample, layout
             writer.commit([encoder.encode(make, batch)])
         writer.finish()
     return batches
+
+
+@pytest.fixture
+def cut_off():
+    """Return a context in which the process seems to die after changing so many files."""
+
+    @contextmanager
+    def dying(steps):
+        left = iter(range(steps))
+
+        def stepwise(method):
+            def change(folder, keys, **options):
+                for key in list(keys):
+                    if next(left, None) is None:
+                        raise KeyboardInterrupt
+                    method(folder, {key: keys[key]} if isinstance(keys, dict) else [key])
+
+            return change
+
+        with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
+            for name in ("write", "move", "remove"):
+                patch.setattr(LocalFolder, name, stepwise(getattr(LocalFolder, name)))
+            yield
+
+    return dying
 
 
 @pytest.fixture

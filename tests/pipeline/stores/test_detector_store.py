@@ -8,7 +8,6 @@ import xarray
 
 from pipeline.stores import read_arrays, write_arrays
 from pipeline.stores.describe import describe_store
-from pipeline.stores.folder import LocalFolder
 from synth.errors import InputError
 
 
@@ -32,35 +31,15 @@ def test_reading_loads_no_heavy_library(small_detector):
 
 
 def test_an_overwrite_cut_off_at_any_step_leaves_the_old_or_the_new(
-    small_detector, named_arrays, monkeypatch
+    small_detector, named_arrays, cut_off
 ):
-    write, remove = LocalFolder.write, LocalFolder.remove
     new = {"counts": (("n",), np.arange(4)), "extra": (("n",), np.ones(4))}
     seen = set()
-    for allowed in itertools.count():
+    for steps in itertools.count():
         write_arrays(small_detector, {}, named_arrays, fingerprint="one", overwrite=True)
-        steps = iter(range(allowed))
-
-        def step(steps=steps):
-            if next(steps, None) is None:
-                raise KeyboardInterrupt
-
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                LocalFolder,
-                "write",
-                lambda self, files, **_: [step() or write(self, {k: v}) for k, v in files.items()],
-            )
-            patch.setattr(
-                LocalFolder,
-                "remove",
-                lambda self, keys: [step() or remove(self, [k]) for k in keys],
-            )
-            try:
-                write_arrays(small_detector, {}, new, fingerprint="two", overwrite=True)
-                break
-            except KeyboardInterrupt:
-                pass
+        with cut_off(steps):
+            write_arrays(small_detector, {}, new, fingerprint="two", overwrite=True)
+            break
         attrs, arrays = read_arrays(small_detector)
         seen.add(attrs["fingerprint"])
         expected = {"one": named_arrays, "two": new}[attrs["fingerprint"]]

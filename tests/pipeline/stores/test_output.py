@@ -1,7 +1,10 @@
 import errno
+import itertools
 import random
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import zarr
 
@@ -94,3 +97,39 @@ def test_spans_behave_as_sets():
         else:
             spans, members = spans.without([(start, stop)]), members - set(range(start, stop))
         assert len(spans) == len(members)
+
+
+@pytest.mark.parametrize(("fingerprint", "overwrite"), [("old", False), ("new", True)])
+def test_extending_or_overwriting_cut_off_at_any_step_resumes(
+    tmp_path, write_dataset, made_up_sample, cut_off, fingerprint, overwrite
+):
+    def write(name, count, fingerprint, overwrite=False):
+        shift = 7 * (fingerprint == "new")
+        write_dataset(
+            tmp_path / name, count, fingerprint, overwrite, lambda i: made_up_sample(i + shift)
+        )
+
+    def contents(name):
+        return {
+            str(path.relative_to(tmp_path / name)): data
+            for path, data in snapshot(tmp_path / name).items()
+        }
+
+    write("before", 2, "old")
+    write("after", 3, fingerprint)
+    whole = {
+        (one.fingerprint, len(one)): list(one) for one in map(Dataset.open, tmp_path.iterdir())
+    }
+    for steps in itertools.count(0, 3):
+        shutil.copytree(tmp_path / "before", tmp_path / str(steps))
+        with cut_off(steps):
+            write(str(steps), 3, fingerprint, overwrite)
+            break
+        try:
+            found = Dataset.open(tmp_path / str(steps))
+            np.testing.assert_equal(list(found), whole[found.fingerprint, len(found)])
+        except InputError as error:
+            assert "unfinished" in str(error)
+        write(str(steps), 3, fingerprint, overwrite)
+        assert contents(str(steps)) == contents("after")
+    assert steps > 40
