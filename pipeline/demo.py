@@ -21,8 +21,8 @@ from pipeline.runner import local_cluster
 from synth.images import PathLike
 
 SHARE = 0.1  # of the images that the `hands` recipe learns from
+TEST_RENDERS = 200
 
-_TEST_RENDERS = 200
 _SHOWN_RENDERS = 20
 
 log = logging.getLogger(__name__)
@@ -60,31 +60,34 @@ def demo(
     photos: Iterable[PathLike] = (),
     output: PathLike = "chamferlab-demo",
     *,
-    recipe: Recipe | None = None,
     overwrite: bool = False,
 ) -> Demo:
     """Learn a small detector, try it on unseen renders and on `photos`, and write it all up.
 
-    A second run in the same `output` folder resumes the learning, or reuses the detector. The
-    `recipe` is by default `hands`, cut down.
+    A second run in the same `output` folder resumes the learning, or reuses the detector.
     """
     folder = Path(output)
     photos = list_photos(photos, folder)  # A mistyped name fails now, not after the learning.
     sheet = prepare_output(folder / "matches.png", PICTURE_SUFFIXES)
     report = prepare_output(folder / "report.html", (".html",))
-    recipe = recipe or load_recipe("hands").reduced(SHARE)
+    recipe = demo_recipe()
 
     log.info("Drawing samples. The first run also compiles the renderer and the matcher.")
     preview(recipe, folder / "preview.png")
     with local_cluster() as client:
         detector = learn(recipe, folder / "hands.zarr", client=client, overwrite=overwrite)
         evaluation = evaluate(
-            folder / "hands.zarr", count=_TEST_RENDERS, report=report, client=client
+            folder / "hands.zarr", count=TEST_RENDERS, report=report, client=client
         )
     matcher = Matcher(detector)
     _draw_unseen(matcher, sheet)
     results = tuple(match_photos(matcher, photos, draw=folder / "photos")) if photos else ()
     return Demo(folder, evaluation, results)
+
+
+def demo_recipe() -> Recipe:
+    """Return the `hands` recipe, cut down."""
+    return load_recipe("hands").reduced(SHARE)
 
 
 def _draw_unseen(matcher: Matcher, sheet: Path) -> None:

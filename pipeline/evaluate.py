@@ -1,6 +1,7 @@
 """Measures a detector, on a Dask cluster."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,14 @@ from pipeline.matcher.matcher import Matcher
 from pipeline.outputs import prepare_output
 from pipeline.runner import open_run
 from pipeline.runner.cluster import ClientLike
+from pipeline.samples import batches_of
 from synth.errors import InputError, suggest
 from synth.images import PathLike
 
 DEFAULT_RENDERS = 1000
 MOST_RENDERS = 100_000
 
-_BATCH = 10
+_BATCH = 16
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +64,9 @@ def evaluate(
     _mention_squares(scenes, rule)
     page = None if report is None else prepare_output(report, (".html", ".htm"))
 
-    # One scene here finds bad input before a cluster starts, and compiles the kernels for it.
-    run_trials(range(1), matcher, scenes, rule)
-    batches = [range(len(scenes))[at : at + _BATCH] for at in range(0, len(scenes), _BATCH)]
-    with open_run(None, "", workers=workers, client=client) as run:
+    batches = batches_of(len(scenes), _BATCH)
+    warm_up = partial(run_trials, range(1), matcher, scenes, rule)
+    with open_run(None, "", workers=workers, client=client, warm_up=warm_up) as run:
         rows = run.collect("evaluate", run_trials, batches, matcher, scenes, rule)
 
     evaluation = Evaluation(

@@ -12,7 +12,7 @@ from pipeline.pictures.pen import WHITE, Pen
 from pipeline.pictures.sheet import TILE, draw_templates, lay_out, spread_over_labels
 from pipeline.recipe import Recipe, load_recipe
 from pipeline.samples import Role, SampleSource
-from pipeline.templates import make_templates
+from pipeline.templates import build_template
 from synth.errors import InputError
 from synth.images import PathLike
 
@@ -46,8 +46,8 @@ def _samples(source: SampleSource, groups: dict[str, list[int]]) -> list[NDArray
 
 
 def _templates(source: SampleSource, groups: dict[str, list[int]]) -> list[NDArray[np.uint8]]:
-    every = make_templates(source)
-    shown = [every[index] for group in groups.values() for index in group]
+    hypotheses = source.studio.hypotheses
+    shown = [build_template(source, hypotheses[i]) for group in groups.values() for i in group]
     tiles = draw_templates(shown, _TEMPLATE_TILE)
     for template, tile in zip(shown, tiles, strict=True):
         Pen(tile).caption(template.label, 0, 0, WHITE)

@@ -52,7 +52,9 @@ def render(args: Namespace) -> None:
 def export(args: Namespace) -> None:
     from pipeline.export import export
 
-    splits = export(args.dataset, args.output, args.format, overwrite=args.overwrite)
+    splits = export(
+        args.dataset, args.output, args.format, jpeg=args.jpeg, overwrite=args.overwrite
+    )
     counts = ", ".join(f"{count:,} {split}" for split, count in splits.items())
     _tell(f"Wrote {args.output}, with {counts} images.")
 
@@ -80,7 +82,8 @@ def find(args: Namespace) -> int:
     from pipeline.batch import find_in_photos
     from pipeline.matcher.drawing import Finder, FindSettings
 
-    settings = _given(args, "cost", "deform", "rotation", "mirror", "min_size", "max_size")
+    settings = _given(args, "cost", "segments", "deform", "threshold")
+    settings |= _given(args, "rotation", "mirror", "stretch", "min_size", "max_size")
     results = find_in_photos(
         Finder(args.drawing, FindSettings(**settings)),
         args.images,

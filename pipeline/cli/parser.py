@@ -98,6 +98,7 @@ def _export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="DATA.zarr", help="what `render` wrote")
     parser.add_argument("--format", choices=("coco", "yolo"), required=True)
     _add_output(parser, "DIR")
+    parser.add_argument("--jpeg", action="store_true", help="smaller images than the exact PNG")
     _add_overwrite(parser, "an earlier export")
 
 
@@ -118,7 +119,6 @@ def _match(parser: argparse.ArgumentParser) -> None:
         choices=("chamfer", "feature", "data", "verified"),
         help="the score to rank by; by default verified if the detector has it, else data",
     )
-    parser.add_argument("--threshold", type=float, metavar="SCORE", help="the least score to list")
     _add_deform(parser, "bend each outline to the edges")
     sizes = parser.add_mutually_exclusive_group()
     sizes.add_argument(
@@ -136,7 +136,12 @@ def _find(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("drawing", metavar="DRAWING", help="a line drawing, silhouette or cut-out")
     _add_search(parser)
     parser.add_argument("--edge-maps", action="store_true", help="the images are edge maps")
-    parser.add_argument("--cost", choices=("oriented", "ocm", "dcm"), help="the chamfer cost")
+    parser.add_argument(
+        "--cost", choices=("oriented", "ocm", "ocm-sine", "dcm"), help="the chamfer cost"
+    )
+    parser.add_argument(
+        "--segments", action="store_true", default=None, help="match line segments, not points"
+    )
     _add_deform(parser, "let the drawing bend; 0 keeps it rigid")
     parser.add_argument(
         "--rotation", type=float, metavar="DEG", help="search this far each way; 180 is all round"
@@ -144,12 +149,18 @@ def _find(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mirror", action="store_true", default=None, help="search the mirror image too"
     )
+    parser.add_argument(
+        "--stretch",
+        type=float,
+        metavar="FACTOR",
+        help="how far the aspect may differ; 1 is not at all",
+    )
     for end, word in (("min", "smallest"), ("max", "largest")):
         parser.add_argument(
             f"--{end}-size",
             type=float,
             metavar="SHARE",
-            help=f"the {word} object's diagonal, as a share of the image's",
+            help=f"the {word} object's diagonal, as a share of the image's shorter side",
         )
 
 
@@ -238,6 +249,7 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
         metavar="K",
         help="list the K best whatever their score; by default, all that pass the threshold",
     )
+    parser.add_argument("--threshold", type=float, metavar="SCORE", help="the least score to list")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each image")
     parser.add_argument("--draw", metavar="DIR", help="write each image with its matches drawn")
     parser.add_argument("--threads", type=_at_least(1), metavar="N", help="default: one a core")

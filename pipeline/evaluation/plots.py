@@ -69,7 +69,7 @@ def _score_axes(detector: Detector, y_label: str) -> Axes:
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(4.6, 3.3), layout="constrained").add_subplot()
+    axes = Figure(figsize=(5.6, 3.6), layout="constrained").add_subplot()
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

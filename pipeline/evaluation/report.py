@@ -19,11 +19,10 @@ from pipeline.matcher.matcher import Matcher
 from pipeline.outputs import MARK, encode_picture, write_whole
 from pipeline.pictures.overlay import add_matches
 from pipeline.pictures.pen import PALETTE, Pen
-from pipeline.pictures.sheet import draw_templates, spread_over_labels
+from pipeline.pictures.sheet import TILE, draw_templates, spread_over_labels
 
 _EXAMPLES = 8
 _MOST_TEMPLATES = 120
-_PICTURE = 480, 360
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,11 @@ def write_report(
 
 
 def _contrasting_pair(detector: Detector) -> dict[str, int]:
-    """Return the longest outline and the shortest, as the paper sets an open hand by a fist."""
-    lengths = [len(template.points) for template in detector.templates]
-    return {"A": int(np.argmax(lengths)), "B": int(np.argmin(lengths))}
+    """Return the first label's longest outline and the next's shortest, like the paper's pair."""
+    lengths = np.array([len(template.points) for template in detector.templates])
+    labels = np.array([template.label for template in detector.templates])
+    first, second = (np.flatnonzero(labels == label) for label in (detector.labels * 2)[:2])
+    return {"A": int(first[lengths[first].argmax()]), "B": int(second[lengths[second].argmin()])}
 
 
 def _choose_examples(rows: Rows, measure: int) -> tuple[list[int], list[int]]:
@@ -91,7 +92,7 @@ def _choose_examples(rows: Rows, measure: int) -> tuple[list[int], list[int]]:
 def _example(matcher: Matcher, scenes: Scenes, index: int) -> _Example:
     scene = scenes[index]
     [match] = matcher.match(scene.image, top=1)
-    pen = Pen.over(scene.image, _PICTURE)
+    pen = Pen.over(scene.image, TILE)
     for truth in scene.truths:
         pen.box(truth.box, PALETTE[2])
     add_matches(pen, [match], matcher.detector.keypoint_links)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from pipeline.evaluation.labels import LabelledPhoto, Subset, read_labels
 from pipeline.evaluation.rules import Truth
 from pipeline.matcher.detector import Detector
+from pipeline.recipe import LEARNED_PHOTOS, Recipe
+from pipeline.samples import SampleSource
 from synth.errors import InputError, suggest
 from synth.images import PathLike, read_image
-from synth.photos import Photo, PhotoSet
-
-if TYPE_CHECKING:
-    from pipeline.samples import SampleSource
+from synth.photos import Photo
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ class Scene:
 class Renders:
     """Samples from other seeds than learning used, over photos that it never saw."""
 
-    source: "SampleSource"
+    source: SampleSource
     count: int
     description: str
     unknown_labels: Mapping[str, int] = field(default_factory=dict)
@@ -46,12 +45,9 @@ class Renders:
     @classmethod
     def unseen_by(cls, detector: Detector, count: int, **overrides: Any) -> "Renders":
         """Return renders of the detector's own recipe, with the overrides of `load_recipe`."""
-        from pipeline.recipe import Recipe
-        from pipeline.samples import SampleSource
-
-        learned_on = Recipe.from_stored(detector.recipe)
-        recipe = learned_on.overridden(**overrides)
-        source = SampleSource.from_recipe(recipe, held_out=True, learned_on=learned_on)
+        recipe = Recipe.from_stored(detector.recipe, **overrides)
+        learned = detector.recipe.get(LEARNED_PHOTOS)
+        source = SampleSource.from_recipe(recipe, held_out=True, learned=learned)
         if [h.label for h in source.studio.hypotheses] != [t.label for t in detector.templates]:
             raise InputError(
                 f"the model's classes ({', '.join(source.labels)}) or templates are not the "
@@ -106,7 +102,7 @@ class Photos:
         most_objects = max((len(photo.objects) for photo in kept), default=0)
         if not kept or (unknown and not most_objects):
             raise InputError(f"{table}: no photo is left to test the labels {', '.join(known)} on.")
-        files = [PhotoSet.from_files([photo.path], 1).photos[0] for photo in kept]
+        files = [Photo.of(photo.path.name, str(photo.path.absolute())) for photo in kept]
         which = "" if subset == "all" else f"{subset}-numbered "
         return cls(kept, files, most_objects, f"{which}photos of {table}", dict(unknown))
 
