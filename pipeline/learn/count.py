@@ -14,6 +14,7 @@ from pipeline.matcher.fields import image_fields
 from pipeline.matcher.likelihood import BINS, Histograms, estimate_likelihoods
 from pipeline.matcher.matcher import CHAMFER_MEASURES, Matcher
 from pipeline.matcher.probes import place_probes
+from pipeline.matcher.pyramid import build_pyramid
 from pipeline.matcher.scores import sum_maps, sums_near
 from pipeline.matcher.settings import MatchSettings
 from pipeline.matcher.templates import Template
@@ -45,16 +46,17 @@ def count_batch(
     row_step = math.ceil(len(templates) / _DENSE_TEMPLATES)
     for index in batch:
         role, sample = samples.role(index), samples.sample(index)
-        fields = image_fields(sample.image, settings, probes.reach)
-        frame += min(fields.shape), 1
+        frame += min(sample.image.shape[:2]), 1
         if role.kind == "feature" and role.hypothesis is not None:
-            template = role.hypothesis
-            x, y = map(round, sample.objects[0].position)
+            template, truth = role.hypothesis, sample.objects[0]
+            (level,) = build_pyramid(sample.image, [1 / truth.scale])
+            fields = image_fields(level.image, settings, probes.reach)
+            x, y = level.nearest_pixel(truth.position)
             sums = sums_near(fields, probes, template, x, y, settings.neighbourhood)
-            if len(sums):
-                best = sums.min().reshape(1, 1)
-                _add_to_histogram(counts["feature"][template], best, probes.worst[template])
+            best = sums.min(keepdims=True)[None]
+            _add_to_histogram(counts["feature"][template], best, probes.worst[template])
         else:
+            fields = image_fields(sample.image, settings, probes.reach)
             for template, sums in enumerate(sum_maps(fields, probes, row_step, index)):
                 _add_to_histogram(counts[role.kind][template], sums, probes.worst[template])
     return {**counts, "frame": frame}

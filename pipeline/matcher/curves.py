@@ -29,41 +29,36 @@ class Curves:
         return cls(table, np.maximum.accumulate(table[:, ::-1], axis=1)[:, ::-1].copy())
 
 
-@njit(nogil=True, cache=True, error_model="numpy", inline="always")
-def _locate(bins: int, worst: int, total: int) -> tuple[int, float]:
-    position = total * (bins - 1) / worst
-    index = min(int(position), bins - 2)
-    return index, position - index
-
-
 @njit(nogil=True, cache=True, error_model="numpy")
 def score_of(knots: NDArray, template: int, worst: int, total: int) -> np.float32:
     """Return the measure of a sum, where `worst` is the sum that stands for τ."""
-    index, fraction = _locate(knots.shape[1], worst, total)
+    position = total * (knots.shape[1] - 1) / worst
+    index = min(int(position), knots.shape[1] - 2)
     left, right = np.float64(knots[template, index]), np.float64(knots[template, index + 1])
-    return np.float32(left + (right - left) * fraction)
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def ceiling_of(knots: NDArray, ceilings: NDArray, template: int, worst: int, total: int) -> float:
-    """Return a measure that no sum of `total` or more can beat. It never rises with `total`."""
-    if total > worst:
-        return -np.inf
-    index, _ = _locate(knots.shape[1], worst, total)
-    return max(ceilings[template, index + 1], np.float64(score_of(knots, template, worst, total)))
+    return np.float32(left + (right - left) * (position - index))
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def limit_of(knots: NDArray, ceilings: NDArray, template: int, worst: int, score: float) -> int:
-    """Return the largest sum that may reach `score`, or -1."""
-    reaches, fails = -1, worst + 1
+    """Return a sum above which none reaches `score`; -1 if none does."""
+    last = knots.shape[1] - 1
+    reaches, fails = -1, last + 1
     while fails - reaches > 1:
         middle = (reaches + fails) // 2
-        if ceiling_of(knots, ceilings, template, worst, middle) >= score:
-            reaches = middle
-        else:
-            fails = middle
-    return reaches
+        reaches, fails = (
+            (middle, fails) if ceilings[template, middle] >= score else (reaches, middle)
+        )
+    if reaches in (-1, last):
+        return worst if reaches == last else -1
+    # The curve crosses the score for the last time between these knots. Solve for where, and then
+    # let `score_of` itself settle what rounding leaves open.
+    left, right = np.float64(knots[template, reaches]), np.float64(knots[template, fails])
+    limit = int((reaches + (left - score) / (left - right)) * worst / last)
+    while limit < worst and score_of(knots, template, worst, limit + 1) >= score:
+        limit += 1
+    while limit * last > reaches * worst and score_of(knots, template, worst, limit) < score:
+        limit -= 1
+    return limit
 
 
 @njit(nogil=True, cache=True, error_model="numpy")

@@ -12,11 +12,17 @@ from pipeline.matcher.costs import join_orientations, ocm_planes, surcharges
 from pipeline.matcher.edges import Edges, find_edges, orientation_groups
 from pipeline.matcher.lanes import LANES, load, minimum, store
 from pipeline.matcher.settings import MatchSettings
+from pipeline.matcher.texture import drop_texture
 
 # The byte that stands for τ. Four such values still add up within a byte.
 FIELD_MAX = 63
 # Rows after the last plane, for vector loads that start in it and run past its end.
 _SPARE_ROWS = 64
+
+# glibc hands freed memory back to the system once there is twice as much as the largest block yet
+# freed, so each image would fault its fields in afresh, which doubles the time of a match. Freeing
+# one large, untouched block lifts that limit.
+np.empty(30 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +65,10 @@ class Fields:
 
 def image_fields(image: NDArray[np.uint8], settings: MatchSettings, reach: int) -> Fields:
     """Return the fields of an (h, w, 3) image."""
-    return edge_fields(find_edges(image, settings.edge_low, settings.edge_high), settings, reach)
+    edges = find_edges(image, settings.edge_low, settings.edge_high)
+    if settings.crowding:
+        edges = drop_texture(edges, settings.crowding)
+    return edge_fields(edges, settings, reach)
 
 
 def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:

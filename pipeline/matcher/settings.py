@@ -18,6 +18,7 @@ _RANGES = {
     "eta": (0, 10_000),
     "edge_low": (0, 255),
     "edge_high": (0, 255),
+    "crowding": (0, 100),
     "points": (8, 1024),
     "neighbourhood": (0, 16),
     "object_prior": (0, 1),
@@ -47,6 +48,9 @@ class MatchSettings:
         An edge counts as η / strength pixels further away, with its strength in grey levels.
     edge_low, edge_high
         Canny's thresholds, as the height of a sharp step in grey levels.
+    crowding
+        An edge is dropped as texture if its surroundings hold more than this many lines of its own
+        strength. 0 keeps every edge.
     points
         The most points of a template that are scored, evenly spaced along it.
     neighbourhood
@@ -67,8 +71,9 @@ class MatchSettings:
     orientations: int = 8
     orientation_weight: float = 1.0
     eta: float = 0.0
-    edge_low: float = 10.0
-    edge_high: float = 25.0
+    edge_low: float = 8.0
+    edge_high: float = 16.0
+    crowding: float = 2.5
     points: int = 64
     neighbourhood: int = 2
     object_prior: float = 0.5

@@ -60,7 +60,7 @@ class Shapes:
         if self.role(index).kind == "background":
             return SimpleNamespace(image=image, objects=())
         self.paint(image, index % len(self.templates), position, rng.normal(1, 0.04, 2))
-        return SimpleNamespace(image=image, objects=(SimpleNamespace(position=position),))
+        return SimpleNamespace(image=image, objects=(SimpleNamespace(position=position, scale=1),))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,6 +27,17 @@ def test_counts_are_histograms_of_the_maps_that_matching_gives(shapes, shape_mat
             expected[role.kind] += [np.bincount(plane.ravel(), minlength=BINS) for plane in bins]
     counts = count_batch(batch, shapes, shapes.templates, SETTINGS)
     np.testing.assert_equal(counts, {**expected, "frame": [1200, 10]})
+
+
+def test_an_object_of_another_size_is_counted_at_its_templates_size(shapes):
+    def enlarged(index):
+        sample = shapes.sample(index)
+        truth = SimpleNamespace(position=sample.objects[0].position * 2 + 0.5, scale=2)
+        return SimpleNamespace(image=sample.image.repeat(2, 0).repeat(2, 1), objects=(truth,))
+
+    sources = shapes, SimpleNamespace(role=shapes.role, sample=enlarged)
+    plain, large = (count_batch(range(12), s, shapes.templates, SETTINGS) for s in sources)
+    assert np.array_equal(plain["feature"], large["feature"])
 
 
 def test_large_sets_sample_rows_the_same_way_in_any_batches(shapes):
