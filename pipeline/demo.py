@@ -21,7 +21,7 @@ from pipeline.runner import local_cluster
 from synth.images import PathLike
 
 SHARE = 0.1  # of the images that the `hands` recipe learns from
-TEST_RENDERS = 200
+TEST_RENDERS = 100
 
 _SHOWN_RENDERS = 20
 

@@ -18,6 +18,8 @@ from synth.errors import InputError
 MARK = "made by chamferlab"
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 
+_LONGEST_JPEG = 65_500
+
 
 def is_ours(path: Path) -> bool:
     """Say whether `path` is a picture or a report that was written here."""
@@ -82,4 +84,6 @@ def encode_picture(pixels: NDArray[np.uint8], suffix: str) -> bytes:
 
 def write_picture(path: Path, pixels: NDArray[np.uint8]) -> None:
     """Write (h, w, 3) RGB pixels to a PNG or JPEG file."""
+    if path.suffix.lower() != ".png" and max(pixels.shape) > _LONGEST_JPEG:
+        raise InputError(f"{path}: a JPEG holds {_LONGEST_JPEG:,} pixels a side. Shrink the image.")
     write_whole(path, encode_picture(pixels, path.suffix))

@@ -19,11 +19,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         # A name that the terminal can't spell must not end a batch.
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = build_parser().parse_args(argv)
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if "" in (sys.argv[1:] if argv is None else argv):
+        # As a path, an unset shell variable would stand for the current folder.
+        parser.error("an argument is empty")
     _log_to_stderr()
     try:
         status = arguments.run(arguments)
-        sys.stdout.flush()
+        print(end="", flush=True)
         return status or 0
     except InputError as error:
         return _fail(str(error))
@@ -49,7 +53,7 @@ def _fail(message: str, status: int = 1) -> int:
 def _drop_unwritten_output() -> None:
     """Keep Python's last flush of a closed or full standard output from printing a traceback."""
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

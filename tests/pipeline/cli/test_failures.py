@@ -15,6 +15,7 @@ COMMAND = [sys.executable, "-m", "pipeline.cli"]
     [
         ("mach", 2, "invalid choice"),
         ("match DETECTOR photos --top 0", 2, "whole number of 1 or more"),
+        ("match DETECTOR ''", 2, "empty"),
         ("learn RECIPE", 2, "--output"),
         ("learn RECIPE -o d.zarr --workers 1 --scheduler x", 2, "not allowed with"),
         ("learn papr -o d.zarr", 1, 'Did you mean "paper"?'),
