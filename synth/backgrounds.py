@@ -6,11 +6,11 @@ from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from synth.collage import make_collage
+from synth.crop import turned_crop
 from synth.photos import PhotoSet
 
 # Openly licensed photos that come with our dependencies; docs/recipes.md gives their credits.
@@ -52,19 +52,21 @@ class Backgrounds:
         """Return a new (height, width, 3) image for a stream's sample, and its photo's name."""
         sheet, name = _sheet(self, (*stream, index // BLOCK, index % _SHEETS))
         width, height = size
-        room = np.array(sheet.shape[1::-1]) - 1.0
+        room_x, room_y = sheet.shape[1] - 1, sheet.shape[0] - 1
         angle = rng.normal(0, 0.12)
+        zoom, x, y, flip = rng.random(4).tolist()
         cos, sin = math.cos(angle), math.sin(angle)
-        span = np.array([[cos, abs(sin)], [abs(sin), cos]]) @ size
+        span_x, span_y = cos * width + abs(sin) * height, abs(sin) * width + cos * height
         # A small image shows a part of a scene, not a whole scene shrunk.
-        widest = min((room / span).min(), 2.5)
-        step = widest * rng.uniform(0.4 if widest > 2 else 0.6, 1)
-        centre = step * span / 2 + rng.random(2) * (room - step * span)
-        linear = step * np.array([[cos, -sin], [sin, cos]]) * (rng.choice((-1, 1)), 1)
-        warp = np.column_stack([linear, centre - linear @ ((width - 1) / 2, (height - 1) / 2)])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        image = cv2.warpAffine(sheet, warp, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
-        return np.asarray(image, np.uint8), name
+        widest = min(room_x / span_x, room_y / span_y, 2.5)
+        step = widest * (1 - zoom * (0.6 if widest > 2 else 0.4))
+        centre = (
+            step * span_x / 2 + x * (room_x - step * span_x),
+            step * span_y / 2 + y * (room_y - step * span_y),
+        )
+        across = math.copysign(step, flip - 0.5)
+        axes = (across * cos, across * sin), (-step * sin, step * cos)
+        return turned_crop(sheet, size, centre, *axes), name
 
 
 def default_photos(longest_side: int, held_out: bool) -> PhotoSet:

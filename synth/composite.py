@@ -5,7 +5,7 @@ from functools import cache
 
 import cv2
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 from numpy.typing import NDArray
 
 from synth.render.layers import Window
@@ -34,7 +34,11 @@ def photograph(image: Image, scene: SceneSettings, rng: np.random.Generator) -> 
     grain = _grain()
     start = int(rng.integers(len(grain) // 2))
     image = _develop(
-        image, curves.astype(np.int32), grain, start, round(noise**2 * scene.noise * 8)
+        image,
+        np.minimum(curves, 1000).astype(np.int16),
+        grain,
+        start,
+        round(noise**2 * scene.noise * 8),
     )
     if is_grey < scene.grey:
         image = np.asarray(
@@ -56,28 +60,35 @@ def _grain() -> NDArray[np.int8]:
 @njit(nogil=True, cache=True)
 def _blend(image: Image, color: Image, x0: int, y0: int) -> None:
     for y in range(color.shape[0]):
-        for x in range(color.shape[1]):
-            alpha = np.int32(color[y, x, 3])
+        row, over = image[y0 + y, x0:], color[y]
+        for x in range(len(over)):
+            alpha = np.uint32(over[x, 3])
             if alpha > 0:
                 for c in range(3):
-                    mixed = color[y, x, c] * alpha + image[y0 + y, x0 + x, c] * (255 - alpha)
-                    image[y0 + y, x0 + x, c] = (mixed + 127) // 255
+                    mixed = np.uint32(over[x, c] * alpha + row[x, c] * (255 - alpha) + 127)
+                    row[x, c] = mixed // np.uint32(255)
 
 
 @njit(nogil=True, cache=True)
 def _develop(
-    image: Image, curves: NDArray[np.int32], grain: NDArray[np.int8], start: int, strength: int
+    image: Image, curves: NDArray[np.int16], grain: NDArray[np.int8], start: int, strength: int
 ) -> Image:
-    """Apply a tone curve to each channel and add noise of deviation `strength` / 8."""
+    """Apply (256, 3) tone curves and add noise of deviation `strength` / 8.
+
+    The look-ups have a loop of their own, so that the noise is added with vector instructions.
+    """
     developed = np.empty_like(image)
     height, width = image.shape[:2]
+    toned, gain = np.empty(3 * width, np.int16), np.int32(strength)
+    red, green, blue = curves[:, 0].copy(), curves[:, 1].copy(), curves[:, 2].copy()
     for y in range(height):
         # Rows start at scattered places, so that no image is large enough to show a repeat.
         start = (start * 1103515245 + 12345) % (len(grain) // 2)
         source, target, noise = image[y].ravel(), developed[y].ravel(), grain[start:]
         for x in range(width):
-            for c in range(3):
-                i = np.uint64(3 * x + c)
-                value = curves[source[i], c] + ((noise[i] * strength + 128) >> 8)
-                target[i] = min(max(value, 0), 255)
+            i, j, k = uint64(3 * x), uint64(3 * x + 1), uint64(3 * x + 2)
+            toned[i], toned[j], toned[k] = red[source[i]], green[source[j]], blue[source[k]]
+        for n in range(3 * width):
+            value = np.int32(toned[n] + (np.int32(noise[n] * gain + 128) >> 8))
+            target[n] = min(max(value, np.int32(0)), np.int32(255))
     return developed

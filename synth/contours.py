@@ -47,7 +47,7 @@ def find_contours(subject: Subject, hypothesis: Hypothesis, camera: Camera) -> C
     meshes = [
         replace(
             mesh,
-            colors=(mesh.normals + 1) / 2,
+            colors=((mesh.normals + 1) / 2).astype(np.float32),
             face_material=np.zeros_like(mesh.face_material),
             materials=(Material(),),
         )

@@ -38,7 +38,7 @@ def label_object(
 
     keypoints = camera.project(placed.keypoints)
     pixels = np.rint(keypoints).astype(np.intp)
-    inside = np.clip(pixels, 0, (camera.width - 1, camera.height - 1))
+    inside = np.minimum(np.maximum(pixels, 0), (camera.width - 1, camera.height - 1))
     columns, rows = inside.T
     front = depth[rows, columns]
     covered = (front > 0) & (front < placed.keypoints[:, 2] - subject.keypoint_depths)
@@ -66,4 +66,5 @@ def _area(mesh: Mesh, box: Box, camera: Camera) -> int:
     x0, y0 = math.floor(box[0]), math.floor(box[1])
     screen = to_screen(mesh.vertices, camera.fx, camera.fy, camera.cx - x0, camera.cy - y0)
     width, height = math.ceil(box[2]) - x0, math.ceil(box[3]) - y0
-    return int(np.count_nonzero(rasterize(screen, mesh.faces, width, height, 0.0)[1]))
+    closed = np.full(len(mesh.faces), mesh.closed)
+    return int(np.count_nonzero(rasterize(screen, mesh.faces, closed, width, height, False)[1] > 0))

@@ -1,10 +1,17 @@
 """Paints flat, striped, rounded or photo-filled blots onto a sheet."""
 
+from itertools import chain
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from numba import njit
+from numba import float32, int32, njit, uint32, uint64
 from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+_BATCH = 1024  # pixels that are worked on together, few enough to stay in the first cache
+_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
 
 
 class Blot(NamedTuple):
@@ -37,81 +44,144 @@ class Blot(NamedTuple):
 
 def paint(sheet: NDArray[np.uint8], photo: NDArray[np.uint8], blots: list[Blot]) -> None:
     """Paint the blots in order, in place."""
-    _paint(sheet, photo, np.array(blots, np.float32))
-
-
-@njit(inline="always")
-def _wave(t: float) -> float:
-    """Return nearly cos(2πt), at a fraction of its cost."""
-    s = abs(t - np.floor(t) - np.float32(0.5)) * np.float32(2)
-    return s * s * (np.float32(6) - np.float32(4) * s) - np.float32(1)
-
-
-@njit(inline="always")
-def _folded(t: float, size: int) -> int:
-    """Return an index into a row that repeats mirrored."""
-    cycles = t / np.float32(2 * size)
-    return int(abs(cycles - np.floor(cycles + np.float32(0.5))) * np.float32(2 * size - 1))
+    canvas, source = (cv2.cvtColor(image, cv2.COLOR_RGB2RGBA) for image in (sheet, photo))
+    table = np.fromiter(chain.from_iterable(blots), np.float32).reshape(len(blots), -1)
+    _paint(canvas.view(np.uint32)[..., 0].ravel(), sheet.shape[1], source.view(np.uint32), table)
+    cv2.cvtColor(canvas, cv2.COLOR_RGBA2RGB, dst=sheet)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _paint(sheet: NDArray[np.uint8], photo: NDArray[np.uint8], blots: NDArray[np.float32]) -> None:
-    """Cover and shade are worked out a row at a time, in a loop that vectorises."""
-    height, width = sheet.shape[:2]
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
-    cover, shade = np.empty(width, np.float32), np.empty(width, np.float32)
-    texels = np.empty(width, np.uint32)
-    flat = photo.ravel()
+def _paint(
+    canvas: NDArray[np.uint32], width: int, photo: NDArray[np.uint32], blots: Floats
+) -> None:
+    """List each blot's pixels in long batches: its rows are too short for vector instructions."""
+    height = len(canvas) // width
+    pixels, work = np.empty(_BATCH + width, np.uint32), np.empty((6, _BATCH + width), np.float32)
+    packed = np.empty((2, _BATCH + width), np.uint32)
     for blot in blots:
-        cx, cy, a, b, angle, red, green, blue, roundness, taper, wobble, softness = blot[:12]
-        slope_x, slope_y, bulge, stripes_x, stripes_y, period, grain, own, px, py, step = blot[12:]
+        cx, cy, a, b, angle, _, _, _, _, taper, wobble, softness = blot[:12]
         cos, sin = np.cos(angle), np.sin(angle)
-        wide = a * (one + abs(taper) + wobble) + softness
-        tall = b * (one + wobble) + softness
+        wide, tall = a * (_ONE + abs(taper) + wobble) + softness, b * (_ONE + wobble) + softness
         reach_x, reach_y = abs(cos) * wide + abs(sin) * tall, abs(sin) * wide + abs(cos) * tall
-        phase = px * np.float32(0.37)
-        for y in range(max(int(cy - reach_y), 0), min(int(cy + reach_y) + 1, height)):
-            dy = np.float32(y) - cy
-            left, right = max(-reach_x, -cx), min(reach_x, width - 1 - cx)
+        count, bottom = 0, min(int(cy + reach_y) + 1, height)
+        for y in range(max(int(cy - reach_y), 0), bottom):
+            dy = float32(y) - cy
+            left, right = max(-reach_x, -cx), min(reach_x, float32(width - 1) - cx)
             for rate, offset, limit in ((cos, sin * dy, wide), (-sin, cos * dy, tall)):
                 if abs(rate) > 1e-3:
                     ends = (-limit - offset) / rate, (limit - offset) / rate
                     left, right = max(left, min(ends)), min(right, max(ends))
             start = max(int(np.ceil(cx + left)), 0)
-            count = min(int(np.floor(cx + right)) + 1, width) - start
-            for i in range(count):
-                dx = np.float32(start + i) - cx
-                along, down = cos * dx + sin * dy, cos * dy - sin * dx
-                v = down / b
-                u = along / (a * max(one + taper * v, np.float32(0.05)))
-                u += wobble * _wave(v * np.float32(0.8) + phase)
-                v += wobble * _wave(u * np.float32(0.6) - phase)
-                radius = np.sqrt(u * u + v * v) + np.float32(1e-6)
-                to_rim = (
-                    (one - radius)
-                    * radius
-                    / np.sqrt(u * u / (a * a) + v * v / (b * b) + np.float32(1e-12))
-                )
-                to_side = min((one - abs(u)) * a, (one - abs(v)) * b)
-                inside = to_side + (to_rim - to_side) * roundness
-                cover[i] = min(max(inside / softness + half, zero), one)
-                bars_x = min(max(_wave(u * a / period) * np.float32(3), -one), one)
-                bars_y = min(max(_wave(v * b / period) * np.float32(3), -one), one)
-                rim = min(u * u + roundness * v * v, one)
-                shade[i] = max(one + slope_x * u + slope_y * v - bulge * rim * rim, zero) * (
-                    one + stripes_x * bars_x + stripes_y * bars_y
-                )
-                row = _folded(py + down * step, photo.shape[0])
-                texels[i] = 3 * (row * photo.shape[1] + _folded(px + along * step, photo.shape[1]))
-            line = sheet[y, start:]
-            for i in range(count):
-                if cover[i] > 0:
-                    at = texels[i]
-                    tone = (one - own) * (
-                        np.float32(255) + grain * (np.float32(flat[at + 1]) - np.float32(120))
-                    )
-                    for c, color in enumerate((red, green, blue)):
-                        value = (color * tone + own * np.float32(flat[at + c])) * shade[i]
-                        old = np.float32(line[i, c])
-                        value = min(max(value, zero), np.float32(255))
-                        line[i, c] = np.uint8(old + (value - old) * cover[i] + half)
+            length = max(min(int(np.floor(cx + right)) + 1, width) - start, 0)
+            for i in range(length):
+                at, dx = uint64(count + i), float32(int32(start + i)) - cx
+                pixels[at] = y * width + start + i
+                work[0, at], work[1, at] = cos * dx + sin * dy, cos * dy - sin * dx
+            count += length
+            if count >= _BATCH or y == bottom - 1:
+                _shape(blot, work, count)
+                _fill(blot, work, packed, pixels[:count], canvas, photo)
+                count = 0
+
+
+@njit(inline="always")
+def _wave(t: float) -> float:
+    """Return nearly cos(2πt), at a fraction of its cost."""
+    s = abs(t - np.floor(t) - _HALF) * float32(2)
+    return s * s * (float32(6) - float32(4) * s) - _ONE
+
+
+@njit(inline="always")
+def _bars(t: float) -> float:
+    return min(max(_wave(t) * float32(3), -_ONE), _ONE)
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _shape(blot: Floats, work: Floats, count: int) -> None:
+    """Fill the last two rows of `work` with cover and shade, from positions in its first two."""
+    along, down, us, vs, cover, shade = work[0], work[1], work[2], work[3], work[4], work[5]
+    _, _, a, b, _, _, _, _, roundness, taper, wobble, softness = blot[:12]
+    slope_x, slope_y, bulge, stripes_x, stripes_y, period, _, _, photo_x, _, _ = blot[12:]
+    for i in range(count):
+        vs[i] = down[i] / b
+        us[i] = along[i] / (a * max(_ONE + taper * vs[i], float32(0.05)))
+    if wobble:
+        phase = photo_x * float32(0.37)
+        for i in range(count):
+            us[i] += wobble * _wave(vs[i] * float32(0.8) + phase)
+            vs[i] += wobble * _wave(us[i] * float32(0.6) - phase)
+    for i in range(count):
+        u, v = us[i], vs[i]
+        radius = np.sqrt(u * u + v * v) + float32(1e-6)
+        steepness = np.sqrt(u * u / (a * a) + v * v / (b * b) + float32(1e-12))
+        to_rim = (_ONE - radius) * radius / steepness
+        to_side = min((_ONE - abs(u)) * a, (_ONE - abs(v)) * b)
+        inside = to_side + (to_rim - to_side) * roundness
+        cover[i] = min(max(inside / softness + _HALF, _ZERO), _ONE)
+    for i in range(count):
+        u, v = us[i], vs[i]
+        rim = min(u * u + roundness * v * v, _ONE)
+        shade[i] = max(_ONE + slope_x * u + slope_y * v - bulge * rim * rim, _ZERO)
+    if stripes_x or stripes_y:
+        for i in range(count):
+            across = stripes_x * _bars(us[i] * a / period)
+            shade[i] *= _ONE + across + stripes_y * _bars(vs[i] * b / period)
+
+
+@njit(inline="always")
+def _folded(t: float, size: int) -> int:
+    """Return an index into a row that repeats mirrored."""
+    cycles = t / float32(2 * size)
+    return int32(abs(cycles - np.floor(cycles + _HALF)) * float32(2 * size - 1))
+
+
+@njit(inline="always")
+def _channel(pixel: int, shift: int) -> float:
+    return float32(int32(pixel >> uint32(shift) & uint32(255)))
+
+
+@njit(inline="always")
+def _blended(
+    old: int, texel: int, shift: int, flat: float, own: float, shade: float, cover: float
+) -> int:
+    value = min(max((flat + own * _channel(texel, shift)) * shade, _ZERO), float32(255))
+    below = _channel(old, shift)
+    return uint32(int32(below + (value - below) * cover + _HALF)) << uint32(shift)
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _fill(
+    blot: Floats,
+    work: Floats,
+    packed: NDArray[np.uint32],
+    pixels: NDArray[np.uint32],
+    canvas: NDArray[np.uint32],
+    photo: NDArray[np.uint32],
+) -> None:
+    """Blend the blot's colour and photo into `pixels` of the canvas."""
+    along, down, cover, shade, texels, colors = (
+        work[0],
+        work[1],
+        work[4],
+        work[5],
+        packed[0],
+        packed[1],
+    )
+    red, green, blue = blot[5:8]
+    grain, own, photo_x, photo_y, step = blot[18:]
+    height, width, flat = photo.shape[0], photo.shape[1], photo.ravel()
+    for i in range(len(pixels)):
+        row = _folded(photo_y + down[i] * step, height)
+        texels[i] = row * int32(width) + _folded(photo_x + along[i] * step, width)
+    for i in range(len(pixels)):
+        texels[i], colors[i] = flat[texels[i]], canvas[pixels[i]]
+    for i in range(len(pixels)):
+        old, texel = colors[i], texels[i]
+        tone = (_ONE - own) * (float32(255) + grain * (_channel(texel, 8) - float32(120)))
+        colors[i] = (
+            _blended(old, texel, 0, red * tone, own, shade[i], cover[i])
+            | _blended(old, texel, 8, green * tone, own, shade[i], cover[i])
+            | _blended(old, texel, 16, blue * tone, own, shade[i], cover[i])
+        )
+    for i in range(len(pixels)):
+        canvas[pixels[i]] = colors[i]

@@ -1,14 +1,18 @@
 """Hypotheses, and the placing of a posed model before the camera."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import lru_cache
+from itertools import accumulate, product
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from synth.camera import Camera
+from synth.model.model import Pose
 from synth.model.posing import Posed, draw_angles, pose_model
 from synth.settings import TemplateSettings, Variation
 from synth.subject import Subject
@@ -80,7 +84,17 @@ def place_template(subject: Subject, hypothesis: Hypothesis, camera: Camera) -> 
     pose = subject.model.gestures[hypothesis.gesture][0]
     turn = _turn(hypothesis.view) @ _own_turn(pose.view, hypothesis.mirrored)
     posed = pose_model(subject.model, pose)
-    return _place(hypothesis, posed, pose.angles, turn, camera, (camera.cx, camera.cy), 1.0, 1.0)
+    return _place(
+        hypothesis,
+        posed,
+        pose.angles,
+        turn,
+        hypothesis.mirrored,
+        camera,
+        (camera.cx, camera.cy),
+        1.0,
+        1.0,
+    )
 
 
 def place_near(
@@ -95,23 +109,22 @@ def place_near(
     """Return a random instance of the hypothesis, `scale` times its size, at a pixel position."""
     model = subject.model
     poses = model.gestures[hypothesis.gesture]
-    pose = poses[pick([p.weight for p in poses], rng)] if variation.other_poses else poses[0]
+    pose = _pick(poses, rng) if variation.other_poses else poses[0]
     angles = draw_angles(model, pose, rng, variation.pose)
-    normal = np.clip(rng.standard_normal(4 + len(model.shapes)), -2.5, 2.5)
+    normal = np.minimum(np.maximum(rng.standard_normal(4 + len(model.shapes)), -2.5), 2.5)
     posed = pose_model(model, pose, angles, normal[4:] * variation.shape)
     # From behind, it is the other hand whose outline fits the template.
     behind = math.cos(math.radians(pose.view[0] - poses[0].view[0])) < -0.5
     mirrored = hypothesis.mirrored != (behind and model.kind == "hand")
-    view = np.add(hypothesis.view, normal[:3] * variation.turn).tolist()
+    view = (normal[:3] * variation.turn + hypothesis.view).tolist()
     turn = _turn(view) @ _own_turn(pose.view, mirrored)
     jitter = math.exp(normal[3] * variation.size)
-    return _place(hypothesis, posed, angles, turn, camera, position, scale, jitter)
+    return _place(hypothesis, posed, angles, turn, mirrored, camera, position, scale, jitter)
 
 
-def pick(weights: Sequence[float], rng: np.random.Generator) -> int:
-    """Return an index, drawn in proportion to the weights."""
-    totals = np.cumsum(weights)
-    return int(totals.searchsorted(rng.random() * totals[-1]))
+def _pick(poses: Sequence[Pose], rng: np.random.Generator) -> Pose:
+    totals = list(accumulate(pose.weight for pose in poses))
+    return poses[bisect_left(totals, rng.random() * totals[-1])]
 
 
 def _place(
@@ -119,6 +132,7 @@ def _place(
     posed: Posed,
     angles: NDArray[np.float64],
     turn: Matrix,
+    mirrored: bool,
     camera: Camera,
     position: tuple[float, float],
     scale: float,
@@ -130,14 +144,13 @@ def _place(
     linear = _toward(ray / length) @ _TO_CAMERA @ turn
     depth = hypothesis.pitch * _focal(camera) / (scale * jitter) * math.sqrt(length)
     translation = ray * depth - linear @ hypothesis.origin
-    mirrored = bool(np.linalg.det(turn) < 0)
-    across = linear.T.astype(np.float32)
+    vertices, normals = _moved(posed.vertices, posed.normals, linear, translation)
     return Placed(
         hypothesis=hypothesis,
         position=position,
         scale=scale,
-        vertices=in_front(posed.vertices @ across + translation.astype(np.float32), depth),
-        normals=posed.normals @ across,
+        vertices=in_front(vertices, depth),
+        normals=normals,
         keypoints=posed.keypoints @ linear.T + translation,
         angles=angles,
         rotation=linear @ _MIRROR if mirrored else linear,
@@ -145,6 +158,20 @@ def _place(
         mirrored=mirrored,
         depth=depth,
     )
+
+
+@njit(nogil=True, cache=True)
+def _moved(
+    vertices: NDArray[np.float32], normals: NDArray[np.float32], linear: Matrix, shift: Matrix
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """NumPy is several times slower at rows of three."""
+    moved, turned = np.empty_like(vertices), np.empty_like(normals)
+    for axis in range(3):
+        x, y, z, offset = linear[axis, 0], linear[axis, 1], linear[axis, 2], shift[axis]
+        for v in range(len(vertices)):
+            moved[v, axis] = x * vertices[v, 0] + y * vertices[v, 1] + z * vertices[v, 2] + offset
+            turned[v, axis] = x * normals[v, 0] + y * normals[v, 1] + z * normals[v, 2]
+    return moved, turned
 
 
 def in_front(vertices: NDArray[np.float32], depth: float) -> NDArray[np.float32]:
@@ -179,7 +206,8 @@ def _turn(view: Sequence[float]) -> Matrix:
     )
 
 
-def _own_turn(view: Sequence[float], mirrored: bool) -> Matrix:
+@lru_cache(maxsize=1024)
+def _own_turn(view: tuple[float, float, float], mirrored: bool) -> Matrix:
     """Return a pose's own turn, or its mirror image."""
     return _MIRROR @ _turn(view) if mirrored else _turn(view)
 

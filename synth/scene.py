@@ -85,14 +85,17 @@ class Studio:
         scene = self.scene
         size = hypothesis.size
         if scene.object_sizes:
-            size = min(scene.size) * math.exp(rng.uniform(*np.log(scene.object_sizes)))
-        frame = np.array(scene.size) - 1
-        margin = np.minimum(size * (0.5 - scene.outside), frame / 2)
+            least, most = scene.object_sizes
+            size = min(scene.size) * least * (most / least) ** rng.random()
+        right, bottom = scene.size[0] - 1, scene.size[1] - 1
+        margin = size * (0.5 - scene.outside)
+        across, down = max(right - 2 * margin, 0), max(bottom - 2 * margin, 0)
         # The roomiest of a few spots, so that objects overlap now and then, not as a rule.
-        spots = rng.uniform(margin, frame - margin, (4 if others else 1, 2))
-        x, y = max(
-            spots.tolist(), key=lambda s: min((math.dist(s, o.position) for o in others), default=0)
-        )
+        spots = [
+            (right / 2 + (u - 0.5) * across, bottom / 2 + (v - 0.5) * down)
+            for u, v in rng.random((4 if others else 1, 2)).tolist()
+        ]
+        x, y = max(spots, key=lambda s: min((math.dist(s, o.position) for o in others), default=0))
         subject, scale = self.subjects[hypothesis.subject], size / hypothesis.size
         return place_near(subject, hypothesis, camera, (x, y), scale, scene.variation, rng)
 

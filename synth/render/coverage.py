@@ -1,59 +1,97 @@
-"""Which triangle each pixel sees."""
+"""Which triangle each pixel sees.
+
+Most triangles cover a pixel or two, so the cost is in mispredicted branches, not in arithmetic.
+Indices are made unsigned, which spares numba its check for negative ones.
+"""
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 from numpy.typing import NDArray
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def rasterize(
-    screen: NDArray[np.float64], faces: NDArray[np.int32], width: int, height: int, shift: float
+    screen: NDArray[np.float64],
+    faces: NDArray[np.int32],
+    closed: NDArray[np.bool_],
+    width: int,
+    height: int,
+    corners: bool,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Return the nearest face at each point of a grid, or -1, and its nearness, or 0.
+    """Return the nearest face at each pixel's centre, and its nearness; that is 0 if there is none.
 
-    `screen` is (n, 3): x, y and a positive nearness that is linear on screen, such as 1 / Z. Grid
-    point (column, row) lies at (column - shift, row - shift). Rows are filled span by span, so a
-    long thin triangle costs only its area. Every edge is walked from its upper end, so that two
-    faces agree on the edge they share and leave no gap.
+    Rows are filled span by span, so a long thin triangle costs only its area. Every edge is walked
+    from its upper end, so that two faces agree on the edge they share and leave no gap.
+
+    Parameters
+    ----------
+    screen : (n, 3) float
+        x, y and a positive nearness that is linear on screen, such as 1 / Z.
+    closed : (faces,) bool
+        The faces whose backs need not be drawn.
+    corners
+        Sample the pixels' corners too. The results are then (2 height + 1, width + 1): odd rows
+        hold the centres, and even rows the corners, from the top left one.
     """
-    nearest = np.full((height, width), -1, np.int32)
-    nearness = np.zeros((height, width), np.float32)
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ya, yb, yc = screen[a, 1] + shift, screen[b, 1] + shift, screen[c, 1] + shift
-        top = max(np.ceil(min(ya, yb, yc)), 0.0)
-        bottom = min(np.ceil(max(ya, yb, yc)), height)
-        if not top < bottom:
-            continue
-        xa, xb, xc = screen[a, 0] + shift, screen[b, 0] + shift, screen[c, 0] + shift
-        if not max(np.ceil(min(xa, xb, xc)), 0.0) < min(np.ceil(max(xa, xb, xc)), width):
-            continue
-        if yb < ya:
-            a, b, xa, xb, ya, yb = b, a, xb, xa, yb, ya
-        if yc < yb:
-            b, c, xb, xc, yb, yc = c, b, xc, xb, yc, yb
-        if yb < ya:
-            a, b, xa, xb, ya, yb = b, a, xb, xa, yb, ya
+    rows, columns = (2 * height + 1, width + 1) if corners else (height, width)
+    stretch, lift, stagger = (2.0, 1.0, 0.5) if corners else (1.0, 0.0, 0.0)
+    nearest = np.empty(rows * columns, np.int32)
+    nearness = np.zeros(rows * columns, np.float32)
+    xs, ys = screen[:, 0].copy(), screen[:, 1] * stretch + lift
+
+    for face in _facing(xs, ys, faces, closed, columns, rows):
+        a, b, c = uint64(faces[face, 0]), uint64(faces[face, 1]), uint64(faces[face, 2])
+        a, b = _by_height(a, b, ys)
+        b, c = _by_height(b, c, ys)
+        a, b = _by_height(a, b, ys)
+        xa, xb, xc, ya, yb, yc = xs[a], xs[b], xs[c], ys[a], ys[b], ys[c]
         area = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
-        if area == 0:
-            continue
         za = screen[a, 2]
         zb, zc = screen[b, 2] - za, screen[c, 2] - za
         per_x = (zb * (yc - ya) - zc * (yb - ya)) / area
         per_y = (zc * (xb - xa) - zb * (xc - xa)) / area
         long, upper, lower = (xc - xa) / (yc - ya), (xb - xa) / (yb - ya), (xc - xb) / (yc - yb)
-        for y in range(int(top), int(bottom)):
+        for y in range(int(max(np.ceil(ya), 0.0)), int(min(np.ceil(yc), rows))):
+            shift = stagger * (~y & 1)
             one = xa + (y - ya) * long
-            other = xa + (y - ya) * upper if y < yb else xb + (y - yb) * lower
-            start = max(np.ceil(min(one, other)), 0.0)
-            stop = min(np.ceil(max(one, other)), width)
-            row = za + (y - ya) * per_y - xa * per_x
-            for x in range(int(start), int(stop)):
-                z = np.float32(row + x * per_x)
-                if z > nearness[y, x]:
-                    nearness[y, x] = z
-                    nearest[y, x] = face
-    return nearest, nearness
+            above, below = xa + (y - ya) * upper, xb + (y - yb) * lower
+            other = above if y < yb else below
+            start = int(min(max(np.ceil(min(one, other) + shift), 0.0), columns))
+            stop = int(max(min(np.ceil(max(one, other) + shift), columns), 0.0))
+            row = za + (y - ya) * per_y - (xa + shift) * per_x
+            for x in range(start, stop):
+                at, z = uint64(y * columns + x), np.float32(row + x * per_x)
+                if z > nearness[at]:
+                    nearness[at], nearest[at] = z, face
+    return nearest.reshape(rows, columns), nearness.reshape(rows, columns)
+
+
+@njit(inline="always")
+def _by_height(a: int, b: int, ys: NDArray[np.float64]) -> tuple[int, int]:
+    swap = (a ^ b) * uint64(ys[b] < ys[a])
+    return a ^ swap, b ^ swap
+
+
+@njit(nogil=True, cache=True)
+def _facing(
+    xs: NDArray[np.float64],
+    ys: NDArray[np.float64],
+    faces: NDArray[np.int32],
+    closed: NDArray[np.bool_],
+    columns: int,
+    rows: int,
+) -> NDArray[np.uint32]:
+    """Return the faces that may be seen and cross a row, without a branch."""
+    kept, count = np.empty(len(faces) + 1, np.uint32), uint64(0)
+    for face in range(len(faces)):
+        a, b, c = uint64(faces[face, 0]), uint64(faces[face, 1]), uint64(faces[face, 2])
+        xa, xb, xc, ya, yb, yc = xs[a], xs[b], xs[c], ys[a], ys[b], ys[c]
+        area = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
+        crosses = max(np.ceil(min(ya, yb, yc)), 0.0) < min(np.ceil(max(ya, yb, yc)), rows)
+        inside = (min(xa, xb, xc) < columns) & (max(xa, xb, xc) > -1)
+        kept[count] = face
+        count += uint64(((area < 0) | ((area > 0) & ~closed[face])) & crosses & inside)
+    return kept[:count]
 
 
 @njit(nogil=True, cache=True, error_model="numpy")

@@ -1,16 +1,14 @@
 """The default renderer, in numba: it needs no system library.
 
-Each pixel is sampled at its centre and its four corners, and a corner is shaded only where it sees
-another surface than the centre does. Smooth outlines thus cost little more than one sample a pixel.
 With `shadows`, the first light casts them and hollows get less light.
 """
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from synth.camera import Camera
@@ -18,53 +16,55 @@ from synth.color import BYTE_OF_LINEAR, LINEAR_OF_BYTE
 from synth.model.model import Material, Mesh
 from synth.render.coverage import rasterize, to_screen
 from synth.render.layers import Layers, Lighting, Window
-from synth.render.shading import apply_texture, hollows, light_samples, shadow_map
+from synth.render.samples import PIXEL, plan_samples, resolve
+from synth.render.shading import POINT, apply_texture, illuminate, interpolate
+from synth.render.shadows import hollows, key_light_shares
 
 
 def render(meshes: Sequence[Mesh], camera: Camera, lighting: Lighting, window: Window) -> Layers:
     """Draw meshes that are in the camera's frame into a window of its image."""
     x0, y0, x1, y1 = window
-    width, height = x1 - x0, y1 - y0
-    mesh = _joined(meshes)
-    screen = to_screen(mesh.vertices, camera.fx, camera.fy, camera.cx - x0, camera.cy - y0)
-    faces, nearness = rasterize(screen, mesh.faces, width, height, 0.0)
-    corner_faces, corner_nearness = rasterize(screen, mesh.faces, width + 1, height + 1, 0.5)
-    samples, places = _plan(faces, nearness, corner_faces, corner_nearness, 3 / camera.fx)
+    lens = (float(camera.fx), float(camera.fy), float(camera.cx - x0), float(camera.cy - y0))
+    mesh, counts = _joined(meshes), [len(one.faces) for one in meshes]
+    closed = np.array([one.closed for one in meshes]).repeat(counts)
+    owners = np.arange(1, len(meshes) + 1, dtype=np.uint8).repeat(counts)
+    screen = to_screen(mesh.vertices, *lens)
+    faces, nearness = rasterize(screen, mesh.faces, closed, x1 - x0, y1 - y0, True)
+    samples, depth, numbers = plan_samples(faces, nearness, owners, 3 / camera.fx)
 
-    # The first mesh is the subject: shadows and hollows are resolved at its size.
-    subject = meshes[0]
-    surfaces = np.array([(*m.color, m.roughness, m.metallic) for m in mesh.materials], np.float32)
-    matt, gloss, uv = light_samples(
+    textured = [(i, m) for i, m in enumerate(mesh.materials) if m.texture is not None]
+    surface = interpolate(
         samples,
-        places,
         screen,
-        mesh.vertices,
         mesh.faces,
         mesh.normals,
         mesh.colors,
-        mesh.uv,
+        mesh.uv if textured else mesh.uv[:0],
         mesh.face_material,
-        surfaces,
-        lighting.ambient,
-        lighting.directions,
-        lighting.colors,
-        *shadow_map(mesh, subject, lighting),
+        np.array([(*m.color, m.roughness, m.metallic) for m in mesh.materials], np.float32),
+        lens,
     )
-    for index, material in enumerate(mesh.materials):
-        if material.texture is not None:
-            texture = _reduced(material, _texture_level(mesh, screen, index))
-            apply_texture(matt, uv, samples, mesh.face_material, index, texture, LINEAR_OF_BYTE)
+    for index, material in textured:
+        texture = _reduced(material, _texture_level(mesh, screen, index))
+        apply_texture(surface, samples, mesh.face_material, index, texture, LINEAR_OF_BYTE)
 
-    owners = np.repeat(np.arange(1, len(meshes) + 1), [len(m.faces) for m in meshes])
-    depth, surface = _depth_and_surface(faces, nearness, owners.astype(np.uint8))
-    reach = round(0.04 * np.sqrt(np.count_nonzero(surface == 1))) + 1 if lighting.shadows else 0
-    open_sky = hollows(depth, reach, camera.fx)
-    return Layers(_resolve(samples, matt, gloss, open_sky, BYTE_OF_LINEAR), depth, surface)
+    # The first mesh is the subject: shadows and hollows are resolved at its size.
+    shadows = lighting.shadows and len(lighting.directions) and counts[0]
+    if shadows:
+        points = surface[POINT : POINT + 3]
+        shares = key_light_shares(mesh, closed, meshes[0], lighting.directions[0], points)
+    else:
+        shares = np.ones(len(samples), np.float32)
+    light = illuminate(surface, lighting.ambient, lighting.directions, lighting.colors, shares)
+    if shadows:
+        reach = round(0.04 * np.count_nonzero(numbers == 1) ** 0.5) + 1
+        light *= hollows(depth, reach, camera.fx).take(samples[:, PIXEL])
+    return Layers(resolve(samples, light, depth.shape, BYTE_OF_LINEAR), depth, numbers)
 
 
 def _joined(meshes: Sequence[Mesh]) -> Mesh:
-    vertex_starts = np.cumsum([0, *(len(m.vertices) for m in meshes)]).tolist()
-    material_starts = np.cumsum([0, *(len(m.materials) for m in meshes)]).tolist()
+    vertex_starts = [0, *accumulate(len(m.vertices) for m in meshes)]
+    material_starts = [0, *accumulate(len(m.materials) for m in meshes)]
     return Mesh(
         vertices=np.concatenate([m.vertices for m in meshes], dtype=np.float32),
         faces=np.concatenate([m.faces + vertex_starts[i] for i, m in enumerate(meshes)]),
@@ -98,81 +98,3 @@ def _reduced(material: Material, level: int) -> NDArray[np.uint8]:
     texture = np.asarray(material.texture)
     size = [max(side >> level, 1) for side in texture.shape[1::-1]]
     return np.asarray(cv2.resize(texture, size, interpolation=cv2.INTER_AREA), np.uint8)
-
-
-@njit(nogil=True, cache=True)
-def _plan(
-    faces: NDArray[np.int32],
-    nearness: NDArray[np.float32],
-    corner_faces: NDArray[np.int32],
-    corner_nearness: NDArray[np.float32],
-    step: float,
-) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Return the samples to shade, pixel by pixel: (row, column, face, eighths) and (x, y)."""
-    height, width = faces.shape
-    most = np.count_nonzero(nearness) + 4 * np.count_nonzero(corner_nearness)
-    samples = np.empty((most, 4), np.int32)
-    places = np.empty((most, 2), np.float32)
-    n = 0
-    for y in range(height):
-        for x in range(width):
-            centre, near = n, nearness[y, x]
-            if near > 0:
-                samples[n, 0], samples[n, 1], samples[n, 2], samples[n, 3] = y, x, faces[y, x], 4
-                places[n, 0], places[n, 1] = x, y
-                n += 1
-            for v in range(y, y + 2):
-                for u in range(x, x + 2):
-                    if corner_faces[v, u] < 0:
-                        continue
-                    if abs(corner_nearness[v, u] - near) < step * near:
-                        samples[centre, 3] += 1
-                    else:
-                        samples[n, 0], samples[n, 1] = y, x
-                        samples[n, 2], samples[n, 3] = corner_faces[v, u], 1
-                        places[n, 0], places[n, 1] = u - 0.5, v - 0.5
-                        n += 1
-    return samples[:n], places[:n]
-
-
-@njit(nogil=True, cache=True)
-def _depth_and_surface(
-    faces: NDArray[np.int32], nearness: NDArray[np.float32], owners: NDArray[np.uint8]
-) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
-    depth = np.zeros(faces.shape, np.float32)
-    surface = np.zeros(faces.shape, np.uint8)
-    for y in range(faces.shape[0]):
-        for x in range(faces.shape[1]):
-            if faces[y, x] >= 0:
-                depth[y, x] = 1 / nearness[y, x]
-                surface[y, x] = owners[faces[y, x]]
-    return depth, surface
-
-
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _resolve(
-    samples: NDArray[np.int32],
-    matt: NDArray[np.float32],
-    gloss: NDArray[np.float32],
-    open_sky: NDArray[np.float32],
-    byte_of_linear: NDArray[np.uint8],
-) -> NDArray[np.uint8]:
-    """Average each pixel's samples in linear light."""
-    color = np.zeros((*open_sky.shape, 4), np.uint8)
-    top = len(byte_of_linear) - 1
-    start = 0
-    while start < len(samples):
-        y, x = samples[start, 0], samples[start, 1]
-        stop, eighths = start, 0
-        while stop < len(samples) and samples[stop, 1] == x and samples[stop, 0] == y:
-            eighths += samples[stop, 3]
-            stop += 1
-        gain = top * open_sky[y, x] / eighths
-        for c in range(3):
-            total = 0.0
-            for i in range(start, stop):
-                total += samples[i, 3] * (matt[i, c] + gloss[i, c])
-            color[y, x, c] = byte_of_linear[max(min(int(total * gain + 0.5), top), 0)]
-        color[y, x, 3] = eighths * 255 // 8
-        start = stop
-    return color

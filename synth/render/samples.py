@@ -1,0 +1,122 @@
+"""The points that the `raster` renderer shades, and how they make up pixels.
+
+Each pixel is sampled at its centre, worth four eighths, and at its four corners. A corner is shaded
+only where it sees another surface than the centre does, so smooth outlines cost little more than
+one sample a pixel.
+"""
+
+import numpy as np
+from numba import float32, njit, uint64
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+# The columns of a sample. X and Y are in half pixels.
+PIXEL, FACE, EIGHTHS, X, Y = range(5)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def plan_samples(
+    faces: NDArray[np.int32], nearness: Floats, owners: NDArray[np.uint8], step: float
+) -> tuple[NDArray[np.int32], Floats, NDArray[np.uint8]]:
+    """Return the (n, 5) samples in the order of their pixels, and each pixel's depth and surface.
+
+    `faces` and `nearness` hold centres and corners, as `rasterize` gives them. A corner is on the
+    centre's surface if their nearnesses differ by less than a share `step`.
+    """
+    height, width = nearness.shape[0] // 2, nearness.shape[1] - 1
+    depth, surface = np.zeros((height, width), np.float32), np.zeros((height, width), np.uint8)
+    states = _states(nearness, float32(step))
+    total = 0
+    for state in states.ravel():
+        total += (state & 1) + (state >> 1 & 1) + (state >> 2 & 1) + (state >> 3 & 1) + (state > 15)
+    samples, n = np.empty((total, 5), np.int32), uint64(0)
+    for y in range(height):
+        row, near = states[y], nearness[2 * y + 1]
+        for x in range(width):
+            state = row[x]
+            if state == 0:
+                continue
+            if state > 15:
+                face = faces[uint64(2 * y + 1), x]
+                depth[y, x], surface[y, x] = 1 / near[x], owners[uint64(face)]
+                _put(samples, n, y * width + x, face, state >> 4, 2 * x, 2 * y)
+                n += uint64(1)
+            if state & 15:
+                for corner in range(4):
+                    if state >> corner & 1:
+                        u, v = x + (corner & 1), 2 * y + (corner & 2)
+                        _put(samples, n, y * width + x, faces[v, u], 1, 2 * u - 1, v - 1)
+                        n += uint64(1)
+    return samples, depth, surface
+
+
+@njit(inline="always")
+def _put(
+    samples: NDArray[np.int32], n: int, pixel: int, face: int, eighths: int, x: int, y: int
+) -> None:
+    samples[n, PIXEL], samples[n, FACE], samples[n, EIGHTHS] = pixel, face, eighths
+    samples[n, X], samples[n, Y] = x, y
+
+
+@njit(inline="always")
+def _corner(corner: float, centre: float, step: float, bit: int) -> int:
+    shared = abs(corner - centre) < step * centre
+    return np.int32(16) if shared else np.int32(bit) if corner > 0 else np.int32(0)
+
+
+@njit(nogil=True, cache=True)
+def _states(nearness: Floats, step: float) -> NDArray[np.uint8]:
+    """Return 16 × the eighths of each pixel's centre, plus a bit for each corner to be shaded."""
+    states = np.empty((nearness.shape[0] // 2, nearness.shape[1] - 1), np.uint8)
+    for y in range(len(states)):
+        above, centres, below, row = (
+            nearness[2 * y],
+            nearness[2 * y + 1],
+            nearness[2 * y + 2],
+            states[y],
+        )
+        for x in range(len(row)):
+            near, right = centres[x], uint64(x + 1)
+            row[x] = (
+                64 * (near > 0)
+                + _corner(above[x], near, step, 1)
+                + _corner(above[right], near, step, 2)
+                + _corner(below[x], near, step, 4)
+                + _corner(below[right], near, step, 8)
+            )
+    return states
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def resolve(
+    samples: NDArray[np.int32],
+    light: Floats,
+    size: tuple[int, int],
+    byte_of_linear: NDArray[np.uint8],
+) -> NDArray[np.uint8]:
+    """Return (height, width, 4) sRGB and coverage: the mean of each pixel's (3, n) linear light."""
+    color = np.zeros((size[0] * size[1], 4), np.uint8)
+    top = float32(len(byte_of_linear) - 1)
+    red = green = blue = eighths = float32(0)
+    last = -1
+    for s in range(len(samples)):
+        # Each sample writes the mean so far, which spares a branch at the end of each pixel.
+        pixel, weight = samples[s, PIXEL], float32(samples[s, EIGHTHS])
+        same, last = float32(pixel == last), pixel
+        eighths = eighths * same + weight
+        red = red * same + weight * light[0, s]
+        green = green * same + weight * light[1, s]
+        blue = blue * same + weight * light[2, s]
+        gain, at = top / eighths, uint64(pixel)
+        color[at, 0] = byte_of_linear[_level(red * gain, top)]
+        color[at, 1] = byte_of_linear[_level(green * gain, top)]
+        color[at, 2] = byte_of_linear[_level(blue * gain, top)]
+        color[at, 3] = np.int32(eighths * float32(255 / 8))
+    return color.reshape(size[0], size[1], 4)
+
+
+@njit(inline="always")
+def _level(value: float, top: float) -> int:
+    # Clipped as an integer, so that not even a NaN can read outside the table.
+    return uint64(max(min(np.int64(min(value, top) + float32(0.5)), np.int64(top)), 0))
