@@ -107,9 +107,12 @@ class Cluster(ExitStack):
         """Record that a task has finished, so earlier deaths of workers were not a loop."""
         self._deaths = 0
 
-    def admit(self, stage: Parcel) -> None:
-        """Check the present workers' versions, and send them whichever files they can't see."""
-        workers = list(self.wait_for_workers())
+    def admit(self, stage: Parcel, most: int | None = None) -> list[str]:
+        """Ready the present workers, or `most` of them, for a stage, and return their addresses.
+
+        That checks their versions, and sends them whichever files they can't see.
+        """
+        workers = list(self.wait_for_workers())[:most]
         is_local = isinstance(self.client, LocalClient)
         if not is_local:
             workers = self._check_versions(workers)
@@ -123,6 +126,7 @@ class Cluster(ExitStack):
             for pieces in _messages({name: files[name] for name in names}):
                 group = list(self._ask(group, on_worker.receive, pieces))
             self._ask(group, on_worker.admit, stage.key)
+        return list(wanted)
 
     def _check_versions(self, workers: list[str]) -> list[str]:
         ours = on_worker.package_version()

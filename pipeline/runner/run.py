@@ -115,7 +115,9 @@ class Run:
         done = {name: arrays for name, arrays in found.items() if arrays is not None}
         todo = {name: job for name, job in jobs.items() if name not in done}
         title = ", ".join(jobs)
-        results = stream(self._cluster, title, partial(_run_job, todo), todo, long=True)
+        results = stream(
+            self._cluster, title, partial(_run_job, todo), todo, most_workers=len(todo)
+        )
         with progress_bar(title, len(jobs), len(done), " tasks") as bar, closing(results):
             for finished in results:
                 for [name], arrays in finished:

@@ -5,13 +5,15 @@ Tasks depend on no data in the cluster, so any worker can be lost at any time.
 """
 
 import asyncio
+import math
 import pickle
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
@@ -19,6 +21,7 @@ from toolz import merge_with
 
 from pipeline.runner.cluster import Cluster, ClusterError
 from pipeline.runner.on_worker import NotAdmitted, run_task
+from pipeline.runner.parcel import Parcel
 from synth.errors import InputError
 
 Item = TypeVar("Item")
@@ -26,6 +29,7 @@ Item = TypeVar("Item")
 MAX_FAILURES = 3  # of one task
 MAX_REFUSALS = 20  # of one task, by workers that have only just joined
 MAX_FAN_IN = 16
+_POLL_SECONDS = 0.25
 
 
 @dataclass
@@ -61,7 +65,7 @@ def stream(
     items: Iterable[Item],
     *,
     summed: bool = False,
-    long: bool = False,
+    most_workers: int | None = None,
 ) -> Generator[list[tuple[list[Item], Any]], None, None]:
     """Run `function` on each item, and yield lists of the (items, result) that have finished.
 
@@ -71,70 +75,94 @@ def stream(
         The results are dictionaries of arrays to be added up. A large cluster then adds several
         on its workers, so that the driver's load doesn't grow with the number of workers.
         Otherwise each result is of one item.
-    long
-        Tasks take minutes, so none is submitted until a thread is free for it.
+    most_workers
+        For a few long tasks on much data: only so many workers are sent `function`, and no task
+        is submitted until a thread is free for it.
     """
     waiting = iter(items)
-    first = list(islice(waiting, 1))
-    if not first:
-        return
-    flying: dict[futures.Future[Any], _Unit] = {}
-    with cluster.stage(function) as parcel:
-        client = cluster.client
+    if not (first := list(islice(waiting, 1))):
+        return  # Without starting a cluster.
+    waiting = chain(first, waiting)
+    with (
+        cluster.stage(function) as parcel,
+        closing(_Flight(cluster, name, parcel, most_workers)) as flight,
+    ):
+        counted, threads = -math.inf, 0
+        while True:
+            if time.monotonic() - counted > _POLL_SECONDS:
+                threads, counted = sum(cluster.wait_for_workers().values()), time.monotonic()
+            fan_in = min(max(threads // 2, 1), MAX_FAN_IN) if summed else 1
+            room = threads if most_workers else 2 * threads + fan_in
+            while len(flight.units) * fan_in < room and (group := list(islice(waiting, fan_in))):
+                flight.submit(_Unit(group))
+            if not flight.units:
+                return
+            finished, failed = flight.land()
+            if finished:
+                cluster.note_progress()
+                yield finished
+            for unit, error in failed:
+                flight.retry(unit, error)
+
+
+class _Flight:
+    """The tasks of one stage that are in the scheduler."""
+
+    def __init__(
+        self, cluster: Cluster, name: str, parcel: Parcel, most_workers: int | None
+    ) -> None:
+        self.units: dict[futures.Future[Any], _Unit] = {}
+        self._cluster, self._name, self._parcel = cluster, name, parcel
+        self._most_workers = most_workers
+        self._admit()
+
+    def submit(self, unit: _Unit) -> None:
+        client = self._cluster.client
+        placement: dict[str, Any] = {}
+        if self._most_workers and (workers := self._admit()):
+            placement = {"workers": workers, "allow_other_workers": True}
+        unit.submitted = time.monotonic()
+        calls = (pickle.dumps(_Call(self._parcel.key, item)) for item in unit.items)
+        unit.tasks = [
+            client.submit(pickle.loads, call, key=_key(self._name), **placement) for call in calls
+        ]
+        if len(unit.tasks) > 1:
+            total = client.submit(merge_with, sum, *unit.tasks, key=_key("sum"), priority=1)
+            unit.tasks.append(total)
         loop = client.loop.asyncio_loop  # type: ignore[union-attr]
+        self.units[asyncio.run_coroutine_threadsafe(_fetch(client, unit.tasks[-1]), loop)] = unit
 
-        def submit(unit: _Unit) -> None:
-            unit.submitted = time.monotonic()
-            unit.tasks = [
-                client.submit(pickle.loads, pickle.dumps(_Call(parcel.key, item)), key=_key(name))
-                for item in unit.items
-            ]
-            if len(unit.tasks) > 1:
-                total = client.submit(merge_with, sum, *unit.tasks, key=_key("sum"), priority=1)
-                unit.tasks.append(total)
-            fetch = _fetch(client, unit.tasks[-1])
-            flying[asyncio.run_coroutine_threadsafe(fetch, loop)] = unit
+    def land(self) -> tuple[list[tuple[list[Any], Any]], list[tuple[_Unit, BaseException]]]:
+        """Wait briefly, and return the results and the failures that have come in."""
+        finished, failed = [], []
+        for fetched in futures.wait(self.units, _POLL_SECONDS, futures.FIRST_COMPLETED).done:
+            unit = self.units.pop(fetched)
+            result, error = fetched.result()
+            unit.release()
+            if error is None:
+                finished.append((unit.items, result))
+            else:
+                failed.append((unit, error))
+        return finished, failed
 
-        cluster.admit(parcel)
-        admitted = time.monotonic()
-        counted, threads = -1.0, 0
-        try:
-            while True:
-                if time.monotonic() - counted > 0.25:
-                    threads, counted = sum(cluster.wait_for_workers().values()), time.monotonic()
-                fan_in = min(max(threads // 2, 1), MAX_FAN_IN) if summed else 1
-                while len(flying) * fan_in < (threads if long else 2 * threads + fan_in):
-                    group, first = first or list(islice(waiting, fan_in)), []
-                    if not group:
-                        break
-                    submit(_Unit(group))
-                if not flying:
-                    return
-                finished, failed = [], []
-                for fetched in futures.wait(flying, 0.25, futures.FIRST_COMPLETED).done:
-                    unit = flying.pop(fetched)
-                    result, error = fetched.result()
-                    unit.release()
-                    if error is None:
-                        finished.append((unit.items, result))
-                    else:
-                        failed.append((unit, error))
-                if finished:
-                    cluster.note_progress()
-                    yield finished
-                for unit, error in failed:
-                    if isinstance(error, InputError):
-                        raise error
-                    # Any other failure may come from a newcomer, perhaps with another version.
-                    if unit.submitted >= admitted:
-                        cluster.admit(parcel)
-                        admitted = time.monotonic()
-                    _count_failure(name, unit, error)
-                    submit(unit)
-        finally:
-            for fetched, unit in flying.items():
-                fetched.cancel()
-                unit.release()
+    def retry(self, unit: _Unit, error: BaseException) -> None:
+        if isinstance(error, InputError):
+            raise error
+        # Any other failure may come from a newcomer, perhaps with another version.
+        if unit.submitted >= self._admitted:
+            self._admit()
+        _count_failure(self._name, unit, error)
+        self.submit(unit)
+
+    def close(self) -> None:
+        for fetched, unit in self.units.items():
+            fetched.cancel()
+            unit.release()
+
+    def _admit(self) -> list[str]:
+        workers = self._cluster.admit(self._parcel, self._most_workers)
+        self._admitted = time.monotonic()
+        return workers
 
 
 async def _fetch(client: Client, task: Future) -> tuple[Any, BaseException | None]:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
-from pipeline.runner import Cluster, ClusterError, open_run
+from pipeline.runner import Cluster, ClusterError, on_worker, open_run
 from pipeline.runner import cluster as cluster_module
 from pipeline.runner.stream import MAX_FAILURES, stream
 from pipeline.stores import read_arrays
@@ -151,6 +151,16 @@ def test_a_huge_stage_keeps_few_tasks_in_the_scheduler(local):
             if turn == 20:
                 break
     assert next(asked) < 120
+
+
+def test_only_the_workers_that_fit_are_sent_the_rows(local):
+    def held():
+        return set(on_worker._held)
+
+    before = local.run(held)
+    with Cluster(client=local) as cluster:
+        for _ in stream(cluster, "fit", abs, [1], most_workers=1):
+            assert sum(bool(now - before[one]) for one, now in local.run(held).items()) == 1
 
 
 def test_a_local_cluster_listens_on_loopback_only(local):

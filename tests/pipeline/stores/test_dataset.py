@@ -1,5 +1,9 @@
+import hashlib
+import json
 import pickle
+import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -107,3 +111,21 @@ def test_a_worker_that_finds_another_dataset_refuses_it(small_dataset, write_dat
     write_dataset(small_dataset, 3, "two", overwrite=True)
     with pytest.raises(InputError, match="another dataset"):
         pickle.loads(sent)
+
+
+def test_a_dataset_of_format_version_1_still_opens(tmp_path):
+    """The expected digests are of what `zarr` read when it was made. Never make either again."""
+    kept = Path(__file__).with_name("version-1")
+    shutil.unpack_archive(kept / "dataset.zarr.zip", tmp_path)
+    dataset = Dataset.open(tmp_path)
+    texts = {
+        name: json.dumps(np.array([item[name] for item in dataset]).tolist())
+        for name in dataset.fields
+    }
+    digests = {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
+    assert digests == json.loads((kept / "dataset.json").read_text())
+    assert [[(one.label, one.box) for one in dataset.sample(i).objects] for i in range(3)] == [
+        [("open", (11, 3, 33, 27))],
+        [("fist", (16, 7, 35, 31)), ("fist", (6, 6, 25, 29))],
+        [],
+    ]
