@@ -12,26 +12,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from pipeline.matcher.fields import Fields
-from pipeline.matcher.lanes import (
-    LANES,
-    even_lanes,
-    least,
-    load,
-    lower_half,
-    minimum,
-    new_tally,
-    store,
-    tally,
-    totals,
-)
+from pipeline.matcher.lanes import LANES, even_lanes, least, load, lower_half, minimum, store
 from pipeline.matcher.probes import Probes
-from pipeline.matcher.scores import add_four
+from pipeline.matcher.scores import empty_sums, sum_many
 
 # A tile is half a vector of 8×8 blocks, or two vectors of 4×4 blocks.
 TILE_WIDTH, TILE_HEIGHT = 128, 8
 CLOSED = 65535  # The bound where there is no position left.
-_BAND = 4096  # Blocks whose sums stay in the first-level cache.
-_SPARE = 4 * LANES
+_BAND_BLOCKS = 4096
+_SPARE = 4 * LANES  # Bytes after each pooled plane, for vectors that run past its end.
 
 
 class Layer(NamedTuple):
@@ -117,53 +106,19 @@ def _pool_eights(fours: NDArray, rows: int, stride: int) -> NDArray:
 
 @njit(nogil=True, cache=True)
 def bound_tiles(eights: Layer, starts: NDArray, height: int, width: int) -> NDArray:
-    """Return (templates, tiles) bounds, row by row, padded with CLOSED to whole vectors.
-
-    Every template visits every block here, so this streams: eight points at a time run along
-    their whole planes, which the CPU prefetches. That is twice as fast as `sum_vectors`.
-    """
+    """Return (templates, tiles) bounds, row by row, padded with CLOSED to whole vectors."""
     values, stride, offsets = eights
     rows, across = -(-height // TILE_HEIGHT), -(-width // TILE_WIDTH)
     bounds = np.full((len(starts) - 1, -(-rows * across // LANES) * LANES), CLOSED, np.uint16)
-    band = max(_BAND // stride, 1)
-    space = np.empty(band * stride + 3 * LANES, np.uint16)
-    sums = space[-space.ctypes.data % 64 // 2 :]
+    # All templates take one band of rows before the next, so that its planes stay cached.
+    band = max(_BAND_BLOCKS // stride, 1)
     for first in range(0, rows, band):
         count = min(band, rows - first)
-        blocks = (count - 1) * stride + across * LANES // 2
+        end = (first + count - 1) * stride + across * LANES // 2
+        bases = np.arange(first * stride, end, LANES)
+        sums = empty_sums(len(bases) + 1)
         for t in range(len(bounds)):
-            for at in range(0, blocks, LANES):
-                store(sums, at, new_tally())
-            whole = starts[t + 1] - (starts[t + 1] - starts[t]) % 8
-            for point in range(starts[t], whole, 8):
-                a, b, c, d = (
-                    offsets[point],
-                    offsets[point + 1],
-                    offsets[point + 2],
-                    offsets[point + 3],
-                )
-                e, f, g, h = (
-                    offsets[point + 4],
-                    offsets[point + 5],
-                    offsets[point + 6],
-                    offsets[point + 7],
-                )
-                for at in range(0, blocks, LANES):
-                    so_far = tally(
-                        load(sums, at), add_four(values, first * stride + at, a, b, c, d)
-                    )
-                    store(
-                        sums, at, tally(so_far, add_four(values, first * stride + at, e, f, g, h))
-                    )
-            for point in range(whole, starts[t + 1]):
-                for at in range(0, blocks, LANES):
-                    store(
-                        sums,
-                        at,
-                        tally(load(sums, at), load(values, first * stride + at + offsets[point])),
-                    )
-            for at in range(0, blocks, LANES):
-                store(sums, at, totals(load(sums, at)))
+            sum_many(values, offsets[starts[t] : starts[t + 1]], bases, sums)
             for row in range(count):
                 for column in range(across):
                     tile = lower_half(load(sums, row * stride + column * LANES // 2))

@@ -1,8 +1,7 @@
 """Finds a detector's templates in photos."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
@@ -111,7 +110,7 @@ class Matcher:
 
     def score_maps(self, image: ImageLike, measure: str = "data") -> NDArray[np.float32]:
         """Return (templates, h, w) scores, with each origin at each pixel, at the native size."""
-        rgb, knots = as_rgb(image), self.curves[checked(measure, CHAMFER_MEASURES)].knots
+        rgb, knots = as_rgb(image), self.curves[_checked(measure, CHAMFER_MEASURES)].knots
         shape = len(knots), *rgb.shape[:2]
         if math.prod(shape) > MAX_MAP_SCORES:
             raise InputError(f"{shape} score maps would take over 4 GB. Shrink the image.")
@@ -128,7 +127,7 @@ class Matcher:
 
         This is the ranking of the paper's table 1, in which nothing is suppressed.
         """
-        curves = self.curves[checked(measure, CHAMFER_MEASURES)]
+        curves = self.curves[_checked(measure, CHAMFER_MEASURES)]
         hits = self.prepare(image, native=True).search.run(curves, 1.0, top)
         places = np.array([(hit.template, hit.x, hit.y) for hit in hits], np.int64).reshape(-1, 3)
         return np.array([hit.score for hit in hits], np.float32), places[:, 0], places[:, 1:]
@@ -151,33 +150,34 @@ class Matcher:
         return plan_zooms(shape, self._template_sizes, sizes, anchor)
 
 
-def checked(measure: str, known: tuple[str, ...]) -> str:
+def _checked(measure: str, known: tuple[str, ...]) -> str:
     """Return a measure, if it is one of those known."""
     if measure not in known:
         raise InputError(f'there is no measure "{measure}" here. {suggest(measure, known)}')
     return measure
 
 
-@dataclass(frozen=True, eq=False)
 class Scan:
     """One image under one matcher. It makes the pyramid and fields on first use, and keeps them."""
 
-    matcher: Matcher
-    image: NDArray[np.uint8]
-    smallest: float | None
-    native: bool
+    def __init__(
+        self, matcher: Matcher, image: NDArray[np.uint8], smallest: float | None, native: bool
+    ) -> None:
+        self.matcher, self.image, self.smallest, self.native = matcher, image, smallest, native
+        self._levels: list[tuple[Level, Fields]] = []
+        self._search: Search | None = None
 
-    @cached_property
-    def _levels(self) -> list[tuple[Level, Fields]]:
-        zooms = [1.0] if self.native else self.matcher.zooms(self.image.shape, self.smallest)
-        return [self._with_fields(level) for level in build_pyramid(self.image, zooms)]
-
-    @cached_property
+    # Not a cached_property: before Python 3.12, those make all threads wait on one lock.
+    @property
     def search(self) -> Search:
         """The pruned search over all levels."""
-        levels, fields = zip(*self._levels, strict=True)
-        scales = [level.scale for level in levels]
-        return Search(fields, scales, self.matcher.probes, self.matcher.boxes)
+        if self._search is None:
+            zooms = [1.0] if self.native else self.matcher.zooms(self.image.shape, self.smallest)
+            self._levels = [self._with_fields(level) for level in build_pyramid(self.image, zooms)]
+            levels, fields = zip(*self._levels, strict=True)
+            scales = [level.scale for level in levels]
+            self._search = Search(fields, scales, self.matcher.probes, self.matcher.boxes)
+        return self._search
 
     def match(
         self,
@@ -190,7 +190,7 @@ class Scan:
     ) -> list[Match]:
         """Do as `Matcher.match`."""
         matcher, settings = self.matcher, self.matcher.detector.settings
-        measure = checked(measure or matcher.default_measure, matcher.measures)
+        measure = _checked(measure or matcher.default_measure, matcher.measures)
         if top is not None and top < 1:
             raise InputError(f"top is {top}; it must be 1 or more.")
         if not 0 <= deform <= MAX_EXTENDED:
@@ -219,6 +219,7 @@ class Scan:
 
     def _verified(self, top: int | None, floor: float, overlap: float, deform: int) -> list[Match]:
         templates, verifier = self.matcher.detector.templates, self.matcher.detector.verifier
+        settings = self.matcher.detector.settings
         assert verifier is not None
         if self.native:
             raise InputError('the measure "verified" always searches its own range of sizes.')
@@ -238,19 +239,17 @@ class Scan:
                 (scale, scale),
                 found.box[row],
             )
-            level = window(self.image, match.box, scale, self.matcher.detector.settings.tau)
-            matches.append(self._measured(match, *self._with_fields(level), deform, near=True))
+            level, fields = self._with_fields(window(self.image, match.box, scale, settings.tau))
+            matches.append(self._measured(match, level, fields, deform, settings.neighbourhood))
         return matches
 
     def _measured(
-        self, match: Match, level: Level, fields: Fields, deform: int, near: bool = False
+        self, match: Match, level: Level, fields: Fields, deform: int, radius: int = 0
     ) -> Match:
         """Return the match with the four values of the paper's figure 4, and deformed if asked."""
         matcher, settings, index = self.matcher, self.matcher.detector.settings, match.template
         x, y = level.nearest_pixel(match.position)
-        total = int(
-            sums_near(fields, matcher.probes, index, x, y, near * settings.neighbourhood).min()
-        )
+        total = int(sums_near(fields, matcher.probes, index, x, y, radius).min())
         worst = matcher.probes.worst[index]
         values = {"chamfer_score": float(settings.tau * total / worst)}
         for name in ("feature", "reference", "data"):

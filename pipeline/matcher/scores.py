@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from pipeline.matcher.fields import Fields
 from pipeline.matcher.lanes import LANES, add, load, new_tally, store, tally, totals
 from pipeline.matcher.probes import Probes
+
+_BAND = 128  # So many vectors of sums stay in the first-level cache.
 
 
 def sum_maps(
@@ -40,69 +43,74 @@ def sums_near(
     return sums[:, : len(columns)][(rows[:, None] - y) ** 2 + (columns - x) ** 2 <= radius**2]
 
 
-@njit(nogil=True, cache=True, inline="always")
-def add_four(values: NDArray, base: int, i: int, j: int, k: int, m: int) -> object:
-    """Return the bytewise sum of the vectors at four offsets from `base`."""
-    first = add(load(values, base + i), load(values, base + j))
-    return add(first, add(load(values, base + k), load(values, base + m)))
+# The two kernels below are the inner loops of all scoring, and are bound by the caches. Both add
+# four points as bytes before they widen them.
 
 
-@njit(nogil=True, cache=True, inline="always")
-def sum_two_vectors(
-    values: NDArray, offsets: NDArray, first: int, last: int, a: int, b: int
-) -> tuple:
-    p = q = new_tally()
-    whole = last - (last - first) % 4
-    for at in range(first, whole, 4):
-        i, j = offsets[np.uintp(at)], offsets[np.uintp(at + 1)]
-        k, m = offsets[np.uintp(at + 2)], offsets[np.uintp(at + 3)]
-        p = tally(p, add_four(values, a, i, j, k, m))
-        q = tally(q, add_four(values, b, i, j, k, m))
-    for at in range(whole, last):
-        i = offsets[np.uintp(at)]
-        p, q = tally(p, load(values, a + i)), tally(q, load(values, b + i))
-    return totals(p), totals(q)
+@register_jitable(_nrt=False)
+def _four_from(offsets: NDArray, at: int) -> tuple[int, int, int, int]:
+    return offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
 
 
-@njit(nogil=True, cache=True, inline="always")
-def sum_vectors(
-    values: NDArray, offsets: NDArray, first: int, last: int, a: int, b: int, c: int, d: int
-) -> tuple:
-    """Sum `values` over `offsets[first:last]` for 32 neighbours from each of a, b, c and d.
+@register_jitable(_nrt=False)
+def _add_four(values: NDArray, base: int, offsets: tuple[int, int, int, int]) -> object:
+    first = add(load(values, base + offsets[0]), load(values, base + offsets[1]))
+    return add(first, add(load(values, base + offsets[2]), load(values, base + offsets[3])))
 
-    This is the inner loop of all scoring. It is bound by loads: the 128 sums stay in registers,
-    and four points are added as bytes before they are widened.
+
+@register_jitable(_nrt=False)
+def sum_two_rows(values: NDArray, offsets: NDArray, base: int, stride: int) -> tuple:
+    """Return the sums over `offsets` for the 32 positions from `base`, and for the 32 below."""
+    upper = lower = new_tally()
+    whole = len(offsets) // 4 * 4
+    for at in range(0, whole, 4):
+        four = _four_from(offsets, at)
+        upper = tally(upper, _add_four(values, base, four))
+        lower = tally(lower, _add_four(values, base + stride, four))
+    for offset in offsets[whole:]:
+        upper = tally(upper, load(values, base + offset))
+        lower = tally(lower, load(values, base + stride + offset))
+    return totals(upper), totals(lower)
+
+
+@register_jitable(_nrt=False)
+def sum_many(values: NDArray, offsets: NDArray, bases: NDArray, sums: NDArray) -> None:
+    """Write the sums over `offsets` for the 32 positions from each of some rising `bases`.
+
+    Eight points at a time run along many vectors, which the CPU prefetches. For each position that
+    is twice as fast as `sum_two_rows`.
     """
-    p = q = r = s = new_tally()
-    whole = last - (last - first) % 4
-    for at in range(first, whole, 4):
-        i, j = offsets[np.uintp(at)], offsets[np.uintp(at + 1)]
-        k, m = offsets[np.uintp(at + 2)], offsets[np.uintp(at + 3)]
-        p = tally(p, add_four(values, a, i, j, k, m))
-        q = tally(q, add_four(values, b, i, j, k, m))
-        r = tally(r, add_four(values, c, i, j, k, m))
-        s = tally(s, add_four(values, d, i, j, k, m))
-    for at in range(whole, last):
-        i = offsets[np.uintp(at)]
-        p, q = tally(p, load(values, a + i)), tally(q, load(values, b + i))
-        r, s = tally(r, load(values, c + i)), tally(s, load(values, d + i))
-    return totals(p), totals(q), totals(r), totals(s)
+    whole = len(offsets) // 8 * 8
+    for first in range(0, len(bases), _BAND):
+        band, out = bases[first : first + _BAND], sums[first * LANES :]
+        for i in range(len(band)):
+            store(out, i * LANES, new_tally())
+        for at in range(0, whole, 8):
+            four, more = _four_from(offsets, at), _four_from(offsets, at + 4)
+            for i in range(len(band)):
+                so_far = tally(load(out, i * LANES), _add_four(values, band[i], four))
+                store(out, i * LANES, tally(so_far, _add_four(values, band[i], more)))
+        for offset in offsets[whole:]:
+            for i in range(len(band)):
+                store(out, i * LANES, tally(load(out, i * LANES), load(values, band[i] + offset)))
+        for i in range(len(band)):
+            store(out, i * LANES, totals(load(out, i * LANES)))
+
+
+@register_jitable
+def empty_sums(vectors: int) -> NDArray:
+    """Return room for the result of `sum_many`, starting on a cache line."""
+    space = np.empty((vectors + 1) * LANES, np.uint16)
+    return space[-np.int64(space.ctypes.data) % 64 // 2 :][: vectors * LANES]
 
 
 @njit(nogil=True, cache=True)
 def _sum_rows(values: NDArray, offsets: NDArray, rows: NDArray, left: int, width: int) -> NDArray:
-    across = (width + LANES - 1) // LANES
-    count = len(rows) * across
-    bases = np.zeros(count + 3, np.int64)
+    across = -(-width // LANES)
+    bases = np.empty(len(rows) * across, np.int64)
     for row in range(len(rows)):
         for column in range(across):
             bases[row * across + column] = rows[row] * values.shape[1] + left + column * LANES
-    sums = np.empty(len(bases) * LANES, np.uint16)
-    for at in range(0, count, 4):
-        a, b, c, d = bases[at], bases[at + 1], bases[at + 2], bases[at + 3]
-        p, q, r, s = sum_vectors(values, offsets, 0, len(offsets), a, b, c, d)
-        store(sums, at * LANES, p)
-        store(sums, (at + 1) * LANES, q)
-        store(sums, (at + 2) * LANES, r)
-        store(sums, (at + 3) * LANES, s)
-    return sums[: count * LANES].reshape(len(rows), across * LANES)
+    sums = empty_sums(len(bases))
+    sum_many(values, offsets, bases, sums)
+    return sums.reshape(len(rows), across * LANES)

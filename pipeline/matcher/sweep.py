@@ -25,7 +25,7 @@ from pipeline.matcher.lanes import (
     minimum,
     store,
 )
-from pipeline.matcher.scores import sum_two_vectors, sum_vectors
+from pipeline.matcher.scores import sum_two_rows
 
 STRIPS = 8
 _STRIP_HEIGHT = 4
@@ -71,7 +71,7 @@ _step = register_jitable(error_model="numpy", _nrt=False)
 def sweep(ground: Ground, goal: Goal, floor: float) -> list[Entry]:
     """Return the best unsuppressed positions that score at least `floor`, in no order."""
     count, tiles = ground.tiles.shape
-    sums = np.empty(_STRIP_HEIGHT * LANES, np.uint16)
+    sums = np.empty((_STRIP_HEIGHT, LANES), np.uint16)
     found = np.empty((STRIPS * _STRIP_HEIGHT * LANES, 3), np.int64)
     best = [(floor, 0, 0, 0)]
     # Scouting opens the likeliest tile of a few templates, to raise the floor before the real pass.
@@ -86,10 +86,10 @@ def sweep(ground: Ground, goal: Goal, floor: float) -> list[Entry]:
                 for row in range(_open_tile(ground, goal, t, tile, limit, sums, found)):
                     total, y, x = found[row, 0], found[row, 1], found[row, 2]
                     entry = np.float64(score_of(goal.knots, t, ground.worst[t], total)), -t, -y, -x
-                    if entry[0] >= floor:
+                    if entry[0] >= floor and len(best) < goal.wanted:
                         heapq.heappush(best, entry)
-                    if len(best) > goal.wanted:
-                        heapq.heappop(best)
+                    elif entry[0] >= floor:
+                        heapq.heappushpop(best, entry)
                 if len(best) == goal.wanted and best[0][0] > floor:
                     floor = best[0][0]
                     limit = limit_of(goal.knots, goal.ceilings, t, ground.worst[t], floor)
@@ -104,7 +104,8 @@ def _next_tile(ground: Ground, t: int, first: int, limit: int) -> int:
     if limit >= 0:
         for start in range(first - first % LANES, tiles, LANES):
             hopeful = at_most(load(ground.tiles, t * tiles + start), limit)
-            if hopeful := hopeful & -1 << max(first - start, 0):
+            hopeful &= -1 << max(first - start, 0)
+            if hopeful:
                 return start + lowest_bit(hopeful)
     return tiles
 
@@ -124,94 +125,103 @@ def _open_tile(
     """Write the sum, y and x of a tile's free positions within the limit; return how many."""
     row, column = divmod(tile, -(-ground.width // TILE_WIDTH))
     tile_x, tile_y = column * TILE_WIDTH, row * TILE_HEIGHT
-    first, last = ground.starts[t], ground.starts[t + 1]
     strips = ground.strips[t, tile]
     if not ground.split[t, tile]:
         ground.split[t, tile] = True
         values, stride, offsets = ground.fours
-        at = tile_y // 4 * stride + tile_x // 4
-        above, below = sum_two_vectors(values, offsets, first, last, at, at + stride)
-        store(strips, 0, least_by_quarter(above))
-        store(strips, STRIPS // 2, least_by_quarter(below))
-    values, stride, offsets = ground.ones
+        own = offsets[ground.starts[t] : ground.starts[t + 1]]
+        upper, lower = sum_two_rows(values, own, tile_y // 4 * stride + tile_x // 4, stride)
+        store(strips, 0, least_by_quarter(upper))
+        store(strips, STRIPS // 2, least_by_quarter(lower))
     count, lowest = 0, CLOSED
     for strip in range(STRIPS):
         if strips[strip] <= limit:
             left, top = tile_x + strip % 4 * LANES, tile_y + strip // 4 * _STRIP_HEIGHT
-            columns = left, min(left + LANES, ground.width) - 1
-            rows = top, min(top + _STRIP_HEIGHT, ground.height) - 1
-            if (
-                left >= ground.width
-                or top >= ground.height
-                or _suppressed(goal, t, columns, rows, _ROUNDING)
-            ):
-                strips[strip] = CLOSED
-                continue
-            at = top * stride + left
-            p, q, r, s = sum_vectors(
-                values, offsets, first, last, at, at + stride, at + 2 * stride, at + 3 * stride
-            )
-            strips[strip] = least(minimum(minimum(p, q), minimum(r, s)))
-            if strips[strip] <= limit:
-                store(sums, 0, p)
-                store(sums, LANES, q)
-                store(sums, 2 * LANES, r)
-                store(sums, 3 * LANES, s)
-                count, strips[strip] = _collect(goal, t, columns, rows, limit, sums, found, count)
+            strips[strip] = _score_strip(ground, goal, t, left, top, limit, sums)
+            for y in range(_STRIP_HEIGHT if strips[strip] <= limit else 0):
+                hopeful = at_most(load(sums, y * LANES), limit)
+                while hopeful:
+                    x = lowest_bit(hopeful)
+                    hopeful &= hopeful - 1
+                    found[count, 0], found[count, 1], found[count, 2] = (
+                        sums[y, x],
+                        top + y,
+                        left + x,
+                    )
+                    count += 1
         lowest = min(lowest, strips[strip])
     ground.tiles[t, tile] = lowest
     return count
 
 
 @_step
-def _collect(
-    goal: Goal,
-    t: int,
-    columns: tuple[int, int],
-    rows: tuple[int, int],
-    limit: int,
-    sums: NDArray,
-    found: NDArray,
-    count: int,
-) -> tuple[int, int]:
-    """Add a strip's free positions within the limit to `found`; return its length and a bound."""
-    lowest = CLOSED
-    for y in range(rows[0], rows[1] + 1):
-        start = (y - rows[0]) * LANES
-        hopeful = at_most(load(sums, start), limit)
-        while hopeful:
-            lane = lowest_bit(hopeful)
-            hopeful &= hopeful - 1
-            x = columns[0] + lane
-            if x > columns[1] or _suppressed(goal, t, (x, x), (y, y), 0.0):
-                sums[start + lane] = CLOSED
-            else:
-                found[count, 0], found[count, 1], found[count, 2] = sums[start + lane], y, x
-                count += 1
-        lowest = min(lowest, least(load(sums, start)))
-    return count, lowest
+def _score_strip(
+    ground: Ground, goal: Goal, t: int, left: int, top: int, limit: int, sums: NDArray
+) -> int:
+    """Return a strip's new bound. If it is within the limit, `sums` has those of free positions."""
+    columns, rows = min(LANES, ground.width - left), min(_STRIP_HEIGHT, ground.height - top)
+    if columns <= 0 or rows <= 0 or _wholly_suppressed(goal, t, left, top):
+        return CLOSED
+    values, stride, offsets = ground.ones
+    own = offsets[ground.starts[t] : ground.starts[t + 1]]
+    for y in range(0, _STRIP_HEIGHT, 2):
+        upper, lower = sum_two_rows(values, own, (top + y) * stride + left, stride)
+        store(sums, y * LANES, upper)
+        store(sums, (y + 1) * LANES, lower)
+    lowest = _least_sum(sums)
+    if lowest > limit:
+        return lowest
+    sums[rows:] = CLOSED
+    sums[:, columns:] = CLOSED
+    _close_suppressed(goal, t, left, top, sums)
+    return _least_sum(sums)
 
 
 @_step
-def _suppressed(
-    goal: Goal, t: int, columns: tuple[int, int], rows: tuple[int, int], margin: float
-) -> bool:
-    """Return whether one kept box suppresses a template at every position of a rectangle.
+def _least_sum(sums: NDArray) -> int:
+    upper = minimum(load(sums, 0), load(sums, LANES))
+    return least(minimum(upper, minimum(load(sums, 2 * LANES), load(sums, 3 * LANES))))
 
-    The shared width and height are each concave in the position, so the corners decide.
+
+@_step
+def _spans(goal: Goal, t: int, k: int, axis: int, at: int) -> tuple[float, float]:
+    """Return, along an axis, a placed box's length and how much it shares with kept box k."""
+    start = (goal.boxes[t, axis] + at) * goal.scale[axis]
+    end = (goal.boxes[t, axis + 2] + at) * goal.scale[axis]
+    return end - start, max(min(end, goal.kept[k, axis + 2]) - max(start, goal.kept[k, axis]), 0.0)
+
+
+@_step
+def _kept_area(goal: Goal, k: int) -> float:
+    return (goal.kept[k, 2] - goal.kept[k, 0]) * (goal.kept[k, 3] - goal.kept[k, 1])
+
+
+@_step
+def _wholly_suppressed(goal: Goal, t: int, left: int, top: int) -> bool:
+    """Return whether one kept box suppresses all of a strip.
+
+    The shared width and height each rise and then fall with the position, so the corners decide.
     """
-    x0, y0, x1, y1 = goal.boxes[t, 0], goal.boxes[t, 1], goal.boxes[t, 2], goal.boxes[t, 3]
-    (across, down), kept = goal.scale, goal.kept
-    x, y = columns[0], rows[0]
-    area = ((x1 + x) * across - (x0 + x) * across) * ((y1 + y) * down - (y0 + y) * down)
-    for k in range(len(kept)):
-        left, top, right, bottom = kept[k, 0], kept[k, 1], kept[k, 2], kept[k, 3]
-        width = height = np.inf
-        for x in columns:
-            width = min(width, min((x1 + x) * across, right) - max((x0 + x) * across, left))
-        for y in rows:
-            height = min(height, min((y1 + y) * down, bottom) - max((y0 + y) * down, top))
-        smaller = min(area, (right - left) * (bottom - top))
-        if width > 0 and width * height > (goal.overlap + margin) * smaller:
+    for k in range(len(goal.kept)):
+        (width, across), (height, down) = _spans(goal, t, k, 0, left), _spans(goal, t, k, 1, top)
+        across = min(across, _spans(goal, t, k, 0, left + LANES - 1)[1])
+        down = min(down, _spans(goal, t, k, 1, top + _STRIP_HEIGHT - 1)[1])
+        if across * down > (goal.overlap + _ROUNDING) * min(width * height, _kept_area(goal, k)):
             return True
     return False
+
+
+@_step
+def _close_suppressed(goal: Goal, t: int, left: int, top: int, sums: NDArray) -> None:
+    for k in range(len(goal.kept)):
+        first = (goal.boxes[t, 0] + left) * goal.scale[0]
+        last = (goal.boxes[t, 2] + left + LANES) * goal.scale[0]
+        if last < goal.kept[k, 0] or first > goal.kept[k, 2]:
+            continue
+        area = _kept_area(goal, k)
+        for y in range(_STRIP_HEIGHT):
+            height, down = _spans(goal, t, k, 1, top + y)
+            for x in range(LANES if down > 0 else 0):
+                width, across = _spans(goal, t, k, 0, left + x)
+                suppressed = across * down > goal.overlap * min(width * height, area)
+                sums[y, x] = CLOSED if suppressed else sums[y, x]
