@@ -1,5 +1,7 @@
 """A recipe: the TOML file that describes a run."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -19,7 +21,7 @@ from pydantic import (
 
 from pipeline.matcher.settings import MatchSettings
 from synth.errors import InputError, suggest
-from synth.hand.gestures import GestureTable
+from synth.hand.gestures import GestureTable, PoseTable
 from synth.settings import (
     Intrinsics,
     ModelSettings,
@@ -35,6 +37,8 @@ from synth.settings import (
 
 MOST_BYTES = 2**20
 LEARNED_PHOTOS = "learned_photos"  # A detector keeps these digests with its recipe.
+
+_BACKSLASHES = " Write paths with / or in 'single quotes'."
 
 Count = Annotated[int, Field(ge=0, le=10**9)]
 
@@ -72,7 +76,7 @@ class Recipe(Settings):
     name: str = "recipe"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     renderer: Literal["raster", "pyrender"] = "raster"
-    backgrounds: Annotated[str, AfterValidator(_folder_or_url)] | None = None
+    backgrounds: Annotated[str, Field(min_length=1), AfterValidator(_folder_or_url)] | None = None
     models: Annotated[Several[ModelSettings], Field(max_length=200)] = (ModelSettings(),)
     gestures: dict[Name, GestureTable] = Field(default_factory=dict)
     templates: TemplateSettings = TemplateSettings()
@@ -83,11 +87,20 @@ class Recipe(Settings):
     verifier: VerifierSettings | None = None
 
     @model_validator(mode="after")
+    def _paths_are_as_typed(self) -> Self:
+        """In double quotes, "D:\\new" is valid TOML, but holds a newline."""
+        paths = [self.backgrounds, *(path for m in self.models for path in (m.file, *m.textures))]
+        for path in map(str, paths):
+            if re.search(r"[\0-\x1f]", path) and not os.path.exists(path):  # noqa: PTH110
+                raise ValueError(f"the path {path!r} holds a control character.{_BACKSLASHES}")
+        return self
+
+    @model_validator(mode="after")
     def _gestures_are_used(self) -> Self:
         if all(model.gestures for model in self.models):
             used = {name for model in self.models for name in model.gestures or ()}
             used |= {table.like for table in self.gestures.values() if table.like}
-            for name in self.gestures.keys() - used:
+            for name in sorted(self.gestures.keys() - used):
                 raise ValueError(f'no model lists the gesture "{name}"; add it to `gestures`')
         return self
 
@@ -111,7 +124,12 @@ class Recipe(Settings):
         """Return the recipe with the given settings replaced. Paths start at the current folder."""
         table = self.to_stored()
         if model is not None:
-            swap = {"file": str(model), "bones": None, "textures": [], "colors": None}
+            swap: dict[str, Any] = {
+                "file": str(model),
+                "bones": None,
+                "textures": [],
+                "colors": None,
+            }
             table["models"] = [entry | swap for entry in table["models"]]
         if backgrounds is not None:
             table["backgrounds"] = str(backgrounds)
@@ -131,13 +149,14 @@ class Recipe(Settings):
         return _validated(table, self.name, Path.cwd())
 
 
-_TABLES: dict[str, type[BaseModel]] = {
+TABLES: dict[str, type[BaseModel]] = {
     "scene": SceneSettings,
     "scene.variation": Variation,
     "scene.intrinsics": Intrinsics,
     "templates": TemplateSettings,
-    "models": ModelSettings,
-    "gestures": GestureTable,
+    "[models]": ModelSettings,
+    "gestures.NAME": GestureTable,
+    "gestures.NAME.poses": PoseTable,
     "samples": SampleCounts,
     "dataset": DatasetSettings,
     "verifier": VerifierSettings,
@@ -163,17 +182,25 @@ def load_recipe(recipe: "Recipe | str | PathLike[str]", **overrides: Any) -> Rec
             advice = suggest(str(recipe), shipped)
             raise InputError(f"{recipe}: no such recipe file or shipped recipe. {advice}")
         path = shipped[str(recipe)]
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path}: over 1 MB, so it is no recipe. Give a TOML file.")
+    table = {"name": path.name} | _read_table(path)
+    return _validated(table, str(recipe), path.absolute().parent).overridden(**overrides)
+
+
+def _read_table(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path}: over 1 MB, so it is no recipe. Give a TOML file.")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text. Save the recipe as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = " Write paths with / or in 'single quotes'." * ("\\" in path.read_text("utf-8"))
+    except OSError as error:
+        raise InputError(f"{path}: can't read this file ({error.strerror}).") from error
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        advice = _BACKSLASHES * ("\\" in text)
+        advice += " Use straight quotes." * bool(re.search("[“”‘’]", text))
         raise InputError(f"{path}: not valid TOML: {error}.{advice}") from error
-    loaded = _validated({"name": path.name} | table, str(recipe), path.absolute().parent)
-    return loaded.overridden(**overrides)
 
 
 def _validated(table: Mapping[str, Any], source: str, folder: Path) -> Recipe:
@@ -188,6 +215,10 @@ def _validated(table: Mapping[str, Any], source: str, folder: Path) -> Recipe:
         elif first["type"] == "tuple_type":
             lists = "[[models]] tables" if key == "models" else "a list in square brackets"
             cause = f"{key} must be {lists}."
+        elif first["type"] in ("model_type", "dataclass_type", "dict_type"):
+            cause = f"{key} must be one table of keys and values."
+        elif first["type"] == "missing" and isinstance(place[-1], int):
+            cause = f"{key.rpartition('[')[0]} = {first['input']}: too few numbers."
         else:
             message = first["msg"].removeprefix("Value error, ").rstrip(".")
             given = f" = {first['input']!r}" * (not isinstance(first["input"], dict))
@@ -200,11 +231,12 @@ def _advice(place: tuple[int | str, ...]) -> str:
     tables = {
         "": list(Recipe.model_fields),
         "match": [field.name for field in fields(MatchSettings)],
-    } | {name: list(table.model_fields) for name, table in _TABLES.items()}
+    } | {name: list(table.model_fields) for name, table in TABLES.items()}
     key = str(place[-1])
-    here = next(
-        (n for part in reversed(place[:-1]) for n in tables if n.split(".")[-1] == part), ""
-    )
+    parts = [part for part in place[:-1] if isinstance(part, str)]
+    if parts[:1] == ["gestures"]:
+        parts[1] = "NAME"
+    here = ".".join(parts).removeprefix("models.").replace("models", "[models]")
     for name, keys in tables.items():
         if key in keys and name != here:
             return f"It belongs under [{name}]." if name else "It belongs above the first table."

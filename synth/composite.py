@@ -5,10 +5,11 @@ from functools import cache
 
 import cv2
 import numpy as np
-from numba import njit, uint64
+from numba import njit
 from numpy.typing import NDArray
 
 from synth.render.layers import Window
+from synth.scalars import int32, uint32, uint64
 from synth.settings import SceneSettings
 
 Image = NDArray[np.uint8]
@@ -62,11 +63,11 @@ def _blend(image: Image, color: Image, x0: int, y0: int) -> None:
     for y in range(color.shape[0]):
         row, over = image[y0 + y, x0:], color[y]
         for x in range(len(over)):
-            alpha = np.uint32(over[x, 3])
+            alpha = uint32(over[x, 3])
             if alpha > 0:
                 for c in range(3):
-                    mixed = np.uint32(over[x, c] * alpha + row[x, c] * (255 - alpha) + 127)
-                    row[x, c] = mixed // np.uint32(255)
+                    mixed = uint32(over[x, c] * alpha + row[x, c] * (255 - alpha) + 127)
+                    row[x, c] = mixed // uint32(255)
 
 
 @njit(nogil=True, cache=True)
@@ -79,7 +80,7 @@ def _develop(
     """
     developed = np.empty_like(image)
     height, width = image.shape[:2]
-    toned, gain = np.empty(3 * width, np.int16), np.int32(strength)
+    toned, gain = np.empty(3 * width, np.int16), int32(strength)
     red, green, blue = curves[:, 0].copy(), curves[:, 1].copy(), curves[:, 2].copy()
     for y in range(height):
         # Rows start at scattered places, so that no image is large enough to show a repeat.
@@ -89,6 +90,6 @@ def _develop(
             i, j, k = uint64(3 * x), uint64(3 * x + 1), uint64(3 * x + 2)
             toned[i], toned[j], toned[k] = red[source[i]], green[source[j]], blue[source[k]]
         for n in range(3 * width):
-            value = np.int32(toned[n] + (np.int32(noise[n] * gain + 128) >> 8))
-            target[n] = min(max(value, np.int32(0)), np.int32(255))
+            value = int32(toned[n] + (int32(noise[n] * gain + 128) >> 8))
+            target[n] = min(max(value, int32(0)), int32(255))
     return developed

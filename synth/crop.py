@@ -4,9 +4,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import int32, njit, uint32, uint64
+from numba import njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from synth.scalars import int32, uint32, uint64
 
 Point = tuple[float, float]
 
@@ -30,8 +32,7 @@ def turned_crop(
     return np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), np.uint8)
 
 
-@intrinsic
-def _word(typing: Any, data: Any, at: Any) -> Any:
+def _type_word(typing: Any, data: Any, at: Any) -> Any:
     """Return the four bytes at any index of a byte array, which numba has no words for."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -40,6 +41,9 @@ def _word(typing: Any, data: Any, at: Any) -> Any:
         return builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), word), align=1)
 
     return uint32(data, at), build
+
+
+_word: Any = intrinsic(_type_word)
 
 
 @njit(inline="always")

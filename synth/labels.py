@@ -13,6 +13,8 @@ from synth.render.coverage import rasterize, screen_bounds, to_screen
 from synth.sample import Box, ObjectLabel
 from synth.subject import Subject
 
+_LONGEST = 2048  # pixels, of the picture on which a whole object's area is counted
+
 
 def full_box(mesh: Mesh, camera: Camera) -> Box:
     """Return the box of a whole mesh along pixel borders, whatever hides it."""
@@ -61,10 +63,13 @@ def label_object(
     )
 
 
-def _area(mesh: Mesh, box: Box, camera: Camera) -> int:
+def _area(mesh: Mesh, box: Box, camera: Camera) -> float:
     """Return how many pixels a mesh would cover with nothing before it and no frame."""
     x0, y0 = math.floor(box[0]), math.floor(box[1])
-    screen = to_screen(mesh.vertices, camera.fx, camera.fy, camera.cx - x0, camera.cy - y0)
-    width, height = math.ceil(box[2]) - x0, math.ceil(box[3]) - y0
-    closed = np.full(len(mesh.faces), mesh.closed)
-    return int(np.count_nonzero(rasterize(screen, mesh.faces, closed, width, height, False)[1] > 0))
+    # What nearly touches the camera can be many frames wide.
+    zoom = min(_LONGEST / max(box[2] - x0, box[3] - y0, 1), 1.0)
+    lens = (zoom * length for length in (camera.fx, camera.fy, camera.cx - x0, camera.cy - y0))
+    width, height = math.ceil(zoom * (box[2] - x0)), math.ceil(zoom * (box[3] - y0))
+    screen, closed = to_screen(mesh.vertices, *lens), np.full(len(mesh.faces), mesh.closed)
+    nearness = rasterize(screen, mesh.faces, closed, width, height, False)[1]
+    return np.count_nonzero(nearness > 0) / zoom**2

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import float32, int32, njit, uint32, uint64
+from numba import njit
 from numpy.typing import NDArray
+
+from synth.scalars import float32, int32, uint32, uint64
 
 Floats = NDArray[np.float32]
 
 _BATCH = 1024  # pixels that are worked on together, few enough to stay in the first cache
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = float32(0), float32(0.5), float32(1)
 
 
 class Blot(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, product
 
@@ -62,7 +62,7 @@ def list_hypotheses(
     for gesture, label in subject.labels.items():
         pose = subject.model.gestures[gesture][0]
         vertices = pose_model(subject.model, pose).vertices[subject.body.rows].astype(np.float64)
-        origin = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+        origin = _centre(vertices)
         centred = (vertices - origin).T.copy()
         sides = (False, True) if settings.mirror else (False,)
         for mirrored, yaw, pitch, roll in product(
@@ -113,6 +113,9 @@ def place_near(
     angles = draw_angles(model, pose, rng, variation.pose)
     normal = np.minimum(np.maximum(rng.standard_normal(4 + len(model.shapes)), -2.5), 2.5)
     posed = pose_model(model, pose, angles, normal[4:] * variation.shape)
+    if pose.local is not None and pose is not poses[0]:
+        # An animation may carry the whole model away from where its first frame stood.
+        hypothesis = replace(hypothesis, origin=_centre(posed.vertices[subject.body.rows]))
     # From behind, it is the other hand whose outline fits the template.
     behind = math.cos(math.radians(pose.view[0] - poses[0].view[0])) < -0.5
     mirrored = hypothesis.mirrored != (behind and model.kind == "hand")
@@ -178,6 +181,10 @@ def in_front(vertices: NDArray[np.float32], depth: float) -> NDArray[np.float32]
     """Push forward, in place, vertices that would reach the camera: renderers do not clip."""
     np.maximum(vertices[:, 2], np.float32(0.1 * depth), out=vertices[:, 2])
     return vertices
+
+
+def _centre(vertices: NDArray[np.floating]) -> NDArray[np.float64]:
+    return np.add(vertices.min(axis=0), vertices.max(axis=0), dtype=np.float64) / 2
 
 
 def _focal(camera: Camera) -> float:

@@ -56,8 +56,9 @@ def read_model(path: str | os.PathLike[str], *, allow_outside: bool = False) -> 
 
 def _read(path: Path, allow_outside: bool) -> Model:
     suffix = path.suffix.lower()
-    if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "no such file"
+    # pathlib's own tests would raise on a name that is too long.
+    if not os.path.isfile(path):  # noqa: PTH113
+        cause = "is a folder" if os.path.isdir(path) else "no such file"  # noqa: PTH112
         raise InputError(f"{cause}. Give the path of a model file.")
     if suffix not in MODEL_SUFFIXES:
         advice = _ADVICE.get(suffix, f"Use one of: {' '.join(MODEL_SUFFIXES)}")

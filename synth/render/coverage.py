@@ -5,8 +5,10 @@ Indices are made unsigned, which spares numba its check for negative ones.
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import njit
 from numpy.typing import NDArray
+
+from synth.scalars import float32, uint64
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
@@ -60,7 +62,7 @@ def rasterize(
             stop = int(max(min(np.ceil(max(one, other) + shift), columns), 0.0))
             row = za + (y - ya) * per_y - (xa + shift) * per_x
             for x in range(start, stop):
-                at, z = uint64(y * columns + x), np.float32(row + x * per_x)
+                at, z = uint64(y * columns + x), float32(row + x * per_x)
                 if z > nearness[at]:
                     nearness[at], nearest[at] = z, face
     return nearest.reshape(rows, columns), nearness.reshape(rows, columns)

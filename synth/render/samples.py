@@ -6,8 +6,10 @@ one sample a pixel.
 """
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import njit
 from numpy.typing import NDArray
+
+from synth.scalars import float32, int32, int64, uint64
 
 Floats = NDArray[np.float32]
 
@@ -27,7 +29,7 @@ def plan_samples(
     height, width = nearness.shape[0] // 2, nearness.shape[1] - 1
     depth, surface = np.zeros((height, width), np.float32), np.zeros((height, width), np.uint8)
     states = _states(nearness, float32(step))
-    total = 0
+    total = int64(0)
     for state in states.ravel():
         total += (state & 1) + (state >> 1 & 1) + (state >> 2 & 1) + (state >> 3 & 1) + (state > 15)
     samples, n = np.empty((total, 5), np.int32), uint64(0)
@@ -62,7 +64,7 @@ def _put(
 @njit(inline="always")
 def _corner(corner: float, centre: float, step: float, bit: int) -> int:
     shared = abs(corner - centre) < step * centre
-    return np.int32(16) if shared else np.int32(bit) if corner > 0 else np.int32(0)
+    return int32(16) if shared else int32(bit) if corner > 0 else int32(0)
 
 
 @njit(nogil=True, cache=True)
@@ -112,11 +114,11 @@ def resolve(
         color[at, 0] = byte_of_linear[_level(red * gain, top)]
         color[at, 1] = byte_of_linear[_level(green * gain, top)]
         color[at, 2] = byte_of_linear[_level(blue * gain, top)]
-        color[at, 3] = np.int32(eighths * float32(255 / 8))
+        color[at, 3] = int32(eighths * float32(255 / 8))
     return color.reshape(size[0], size[1], 4)
 
 
 @njit(inline="always")
 def _level(value: float, top: float) -> int:
     # Clipped as an integer, so that not even a NaN can read outside the table.
-    return uint64(max(min(np.int64(min(value, top) + float32(0.5)), np.int64(top)), 0))
+    return uint64(max(min(int64(min(value, top) + float32(0.5)), int64(top)), 0))

@@ -4,10 +4,11 @@ The values at the samples are gathered into rows first, so that the lighting vec
 """
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import njit
 from numpy.typing import NDArray
 
 from synth.render.samples import FACE, X, Y
+from synth.scalars import float32, uint64
 
 Floats = NDArray[np.float32]
 

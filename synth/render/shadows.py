@@ -1,11 +1,12 @@
 """What keeps light from a surface, for the `raster` renderer: cast shadows and hollows."""
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import njit
 from numpy.typing import NDArray
 
 from synth.model.model import Mesh
 from synth.render.coverage import rasterize
+from synth.scalars import float32, int32, uint64
 
 Floats = NDArray[np.float32]
 
@@ -64,7 +65,7 @@ def _moved(vertices: Floats, into: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 @njit(inline="always")
-def _clear(height: float, caster: float) -> np.float32:
+def _clear(height: float, caster: float) -> float:
     return min(max((height - caster) * float32(0.5), float32(0)), float32(1))
 
 
@@ -75,7 +76,7 @@ def _unshadowed(heights: Floats, into: Floats, points: Floats) -> Floats:
         x, y, z = points[0, s], points[1, s], points[2, s]
         u = into[0, 0] * x + into[0, 1] * y + into[0, 2] * z + into[0, 3]
         v = into[1, 0] * x + into[1, 1] * y + into[1, 2] * z + into[1, 3]
-        column, row = np.int32(np.floor(u)), np.int32(np.floor(v))
+        column, row = int32(np.floor(u)), int32(np.floor(v))
         if not (0 <= column < _SIDE - 1 and 0 <= row < _SIDE - 1):
             continue
         # The margin keeps a slanted surface from shadowing itself.

@@ -11,6 +11,8 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
+from pipeline.recipe import load_recipe
+from pipeline.samples import SampleSource
 from synth.model.files import read_model
 from synth.model.posing import pose_model
 
@@ -221,3 +223,14 @@ def test_a_worker_poses_a_model_without_the_readers_libraries(arm):
         [sys.executable, "-c", code], input=model, capture_output=True, check=True
     )
     assert done.stdout.strip() == b"[]"
+
+
+def test_a_figure_that_walks_away_stays_where_its_label_says(arm):
+    arm.animate("walk", 2, "translation", [0, 1], [(0, 0, 0), (30, 0, 0)])
+    recipe = arm.folder / "walk.toml"
+    models = f'[[models]]\nfile = "{arm.save().name}"\ngestures = ["walk"]\n'
+    recipe.write_text(models + "[scene.variation]\nother_poses = true")
+    source = SampleSource.from_recipe(load_recipe(recipe), held_out=True)
+    for index in range(6):
+        (label,) = source.sample(index).objects
+        assert_allclose(np.reshape(label.box, (2, 2)).mean(axis=0), label.position, atol=8)
