@@ -16,7 +16,7 @@ _ANGLES = 256  # OCM reads its orientation term from a table with this many step
 
 def surcharges(edges: Edges, eta: float) -> NDArray[np.float32]:
     """Return the pixels that equation 2 adds to the distance of each edge, for being weak."""
-    return np.float32(eta) / np.maximum(edges.strengths, np.float32(1e-6))
+    return np.divide(eta, np.maximum(edges.strengths, 1e-6), dtype=np.float32)
 
 
 def nearest_edges(

@@ -72,7 +72,7 @@ def fit_segments(template: Template, count: int, tolerance: float, longest: floa
     """
     normals = np.arange(count) * np.pi / count
     across = template.points @ np.array([np.cos(normals), np.sin(normals)])
-    steps = np.linalg.norm(np.diff(template.points, axis=0), axis=1)
+    steps = np.linalg.norm(np.diff(template.points, axis=0), axis=1)[np.diff(template.strokes) == 0]
     spacing = float(np.median(steps)) if len(steps) else 1.0
     runs, groups, start = [], [], 0
     while start < len(across):
@@ -113,6 +113,8 @@ def segment_sums(
     Each segment's mean counts once for each point that it stands for, so the sums compare with
     those over points. Wherever the sum would exceed `limit`, it is `SKIPPED` instead.
     """
+    if (np.abs(segments.middles).max(axis=1) + segments.spans / 2).max() + 3 > integrals.margin:
+        raise ValueError("the segments reach beyond the fields' margin")
     is_steep = integrals.is_steep[segments.groups]
     middles = np.where(is_steep[:, None], segments.middles[:, ::-1], segments.middles)
     along, sideways = (middles + integrals.margin).T

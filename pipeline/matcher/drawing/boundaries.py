@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from pipeline.matcher.drawing.texture import photo_edges, tensor_edges
 from pipeline.matcher.edges import Edges
-from pipeline.matcher.pyramid import resample
 from synth.images import ImageLike, as_rgb
 
 # Edges are found once an octave, in images whose mean side is this times a power of 2.
@@ -19,7 +18,8 @@ _OVERSAMPLING = 2.2
 # Past this octave that would cost too much, and edges come from about the level's own size.
 _LAST_OVERSAMPLED = 2
 _FAINTEST = 0.05
-X={'pw':.5,'sig':1.5,'coh':0}
+# In a map of probabilities most true boundaries are faint; this brings them near to a photo's.
+_FAINT_UP = np.cbrt(np.linspace(0, 1, 256, dtype=np.float32))
 
 
 class Boundaries:
@@ -64,23 +64,19 @@ def _light_on_dark(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _mapped_edges(strengths: NDArray[np.uint8], width: int, height: int) -> Edges:
     """Return a map's edges at the given size, with the directions that they have at that size."""
-    if width < strengths.shape[1]:
+    pooled = np.zeros((height, width), np.uint8)
+    if width < strengths.shape[1]:  # Averaging would fade thin lines, so keep the strongest.
         y, x = np.nonzero(strengths)
-        pooled = np.zeros((height, width), np.uint8)
         rows, columns = (
             ((at + 0.5) * (new / old)).astype(np.intp)
             for at, new, old in zip((y, x), pooled.shape, strengths.shape, strict=True)
         )
         np.maximum.at(pooled.ravel(), rows * width + columns, strengths[y, x])
     else:
-        pooled = cv2.resize(strengths, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    # The root brings a linear scale, such as a probability, near to that of a photo's edges.
-    lines = (pooled / np.float32(255))**np.float32(X['pw'])
-    smooth = cv2.GaussianBlur(lines, (0, 0), 0.7)
+        cv2.resize(strengths, (width, height), pooled, interpolation=cv2.INTER_NEAREST_EXACT)
+    lines = _FAINT_UP[pooled]
+    smooth = cv2.GaussianBlur(lines, (5, 5), 0.7)
     gx, gy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    cosine, sine = (cv2.GaussianBlur(p, (0, 0), X['sig']) for p in (gx * gx - gy * gy, 2 * gx * gy))
+    cosine, sine = (cv2.GaussianBlur(p, (9, 9), 1.5) for p in (gx * gx - gy * gy, 2 * gx * gy))
     y, x = np.nonzero(pooled > 255 * _FAINTEST)
-    m=lines[y,x]
-    if X['coh']:
-        m=m*(np.hypot(cosine[y,x],sine[y,x])/(cv2.GaussianBlur(gx*gx+gy*gy,(0,0),X['sig'])[y,x]+1e-6))**X['coh']
-    return tensor_edges(x, y, cosine, sine, m)
+    return tensor_edges(x, y, cosine, sine, lines[y, x])

@@ -1,5 +1,6 @@
 """What a search for a drawing covers, and how it scores."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,8 +8,9 @@ from pipeline.matcher.meanfield import MAX_EXTENDED, Elasticity
 from pipeline.matcher.settings import Cost, MatchSettings
 from synth.errors import InputError
 
+_ELASTICITY = Elasticity(spacing=1.2, radius=6.5)
 _RANGES = {
-    "deform": (0, MAX_EXTENDED),
+    "threshold": (-math.inf, math.inf),
     "rotation": (0, 180),
     "stretch": (1, 4),
     "min_size": (0.04, 10),
@@ -40,7 +42,8 @@ class FindSettings:
     min_size, max_size
         The object's diagonal, over the image's shorter side.
     threshold
-        The least score to report, unless `top` is given.
+        The least score to report, unless `top` is given. Clutter reaches 1 in about one photo
+        in ten.
     overlap
         A match is dropped if it shares more than this much of the smaller box with a better one.
     scale_step
@@ -52,7 +55,7 @@ class FindSettings:
         As in `MatchSettings`, for edge strengths that run from 0 to 1.
     calibrate
         Measure the cost against that of the clutter around, and favour large, unstretched
-        matches. Without it, the score is 1 less the cost per point.
+        matches. Without it, matches rank by their cost alone.
     """
 
     cost: Cost = "dcm"
@@ -63,21 +66,23 @@ class FindSettings:
     stretch: float = 1.42
     min_size: float = 0.15
     max_size: float = 10.0
-    threshold: float = 0.3
+    threshold: float = 1.0
     overlap: float = 0.3
     scale_step: float = 1.15
     resolution: int = 64
     tau: float = 6.0
     orientations: int = 16
     orientation_weight: float = 1.0
-    eta: float = 1.0
-    elasticity: Elasticity = Elasticity(spacing=1.2, radius=6.5)
+    eta: float = 1.5
+    elasticity: Elasticity = _ELASTICITY
     calibrate: bool = True
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} is {getattr(self, name)}; it must be {low} to {high}.")
+        if self.deform not in range(MAX_EXTENDED + 1):
+            raise InputError(f"deform is {self.deform}; it must be 0, 1, 2 or 3.")
         if self.min_size > self.max_size:
             raise InputError(f"min_size is {self.min_size}; it must not be above max_size.")
         self.match_settings()
@@ -107,12 +112,12 @@ class FindSettings:
             rotation=0,
             stretch=1,
             min_size=0.35,
-            max_size=0.35 * 1.2**7.5,
+            max_size=0.35 * 1.2**7,
             scale_step=1.2,
             resolution=160,
             tau=15,
             orientation_weight=1,
-            eta=2.5,
+            eta=3.75,
             elasticity=Elasticity(radius=16),
             calibrate=False,
         )

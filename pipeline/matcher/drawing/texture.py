@@ -51,7 +51,8 @@ def photo_edges(image: NDArray[np.uint8], width: int, height: int) -> Edges:
             shares = resample(np.asarray(cv2.LUT(channel, table)), width, height)
             if shares.any():
                 _add_gradients(cv2.GaussianBlur(shares, (7, 7), _WINDOW), cosine, sine)
-    cosine, sine = (cv2.GaussianBlur(part, (5, 5), 0.8) for part in (cosine, sine))
+    for part in (cosine, sine):
+        cv2.GaussianBlur(part, (5, 5), 0.8, part)
     strengths = _GAIN * np.sqrt(cv2.magnitude(cosine, sine))
     y, x = np.nonzero(_ridges(strengths, cosine, sine))
     return tensor_edges(x, y, cosine, sine, np.minimum(strengths[y, x], 1))

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
+from pipeline.matcher.drawing.ink import find_ink
 from synth.errors import InputError
-from synth.images import ImageLike, as_pixels, as_rgb
+from synth.images import ImageLike, as_pixels
 
 # The ink is brought to this diagonal, so the lengths below are shares of the drawing's size.
 _DIAGONAL = 400
 _PEN_RADIUS = 10  # Ink that holds a larger disc is a filled shape, not a line.
-_SHORTEST = 12  # Shorter loose strokes are dust, or spurs of the skeleton.
+_SHORTEST = 12  # Shorter strokes are spurs of the skeleton.
 _SMOOTHING = 2.0
 MAX_INK = 40  # The total length of the strokes, in diagonals. A detailed drawing has about 10.
 
@@ -32,16 +33,12 @@ class Drawing:
 
 
 def trace(image: ImageLike) -> Drawing:
-    """Return the middles of a picture's lines and the borders of its filled shapes.
-
-    The ink is whatever is opaque, in a picture with transparency. Otherwise it is whatever
-    differs from the paper, whose colour is that of the picture's border.
-    """
+    """Return the middles of a picture's lines and the borders of its filled shapes."""
     name = str(image) if isinstance(image, str | os.PathLike) else "the drawing"
-    ink = _ink(as_pixels(image))
+    ink = find_ink(as_pixels(image))
     strokes = _strokes(_normalised(ink)) if ink.any() else []
     if not strokes:
-        raise InputError(f"{name}: no outline found. Draw a dark shape on a plain, light ground.")
+        raise InputError(f"{name}: no outline found. It needs a shape on a plain or clear ground.")
     corners = np.concatenate(strokes)
     low, high = corners.min(axis=0), corners.max(axis=0)
     diagonal = np.hypot(*(high - low))
@@ -50,27 +47,6 @@ def trace(image: ImageLike) -> Drawing:
             f"{name}: too busy for a drawing. Give only the outline, on a plain ground."
         )
     return Drawing(tuple((stroke - (low + high) / 2) / diagonal for stroke in strokes))
-
-
-def _ink(pixels: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    if pixels.shape[2] % 2 == 0:
-        opaque = pixels[..., -1] > pixels[..., -1].max() // 2
-        if opaque.mean() < 0.98:  # A few clear pixels are only a screenshot's rounded corners.
-            return _without_dust(opaque)
-    rgb = as_rgb(pixels)
-    border = np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]])
-    paper = np.median(border, axis=0)
-    contrast = cv2.absdiff(rgb, (*paper, 0)).max(axis=2)  # type: ignore[call-overload]
-    _, ink = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)
-    return _without_dust(ink > 0)
-
-
-def _without_dust(ink: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Drop the specks that a scan leaves, which would stretch the drawing's box."""
-    _, blobs, stats, _ = cv2.connectedComponentsWithStats(ink.astype(np.uint8))
-    sizes = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-    sizes[0] = 0
-    return (sizes > sizes.max() * _SHORTEST / _DIAGONAL)[blobs]
 
 
 def _normalised(ink: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -89,14 +65,14 @@ def _strokes(ink: NDArray[np.uint8]) -> list[NDArray[np.float64]]:
     pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _PEN_RADIUS + 1,) * 2)
     solid = cv2.morphologyEx(ink, cv2.MORPH_OPEN, pen, borderValue=0) > 0
     is_filled = np.bincount(blobs[solid], minlength=count) > 0.3 * np.bincount(blobs.ravel())
-    filled = is_filled[blobs]
+    filled = is_filled[blobs.astype(np.intp)]
     borders, _ = cv2.findContours(filled.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     paths = [np.concatenate([border, border[:1]]).reshape(-1, 2) for border in borders]
-    paths += _follow(skeletonize((ink > 0) & ~filled))
-    return [_smoothed(path.astype(np.float64)) for path in paths if len(path) >= _SHORTEST]
+    paths += follow(skeletonize((ink > 0) & ~filled))
+    return [smoothed(path.astype(np.float64)) for path in paths if len(path) >= _SHORTEST]
 
 
-def _follow(skeleton: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
+def follow(skeleton: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
     """Split a skeleton into paths, going as straight as possible through its junctions."""
     pixels = [(x, y) for y, x in np.argwhere(skeleton).tolist()]
     unvisited = set(pixels)
@@ -121,7 +97,7 @@ def _follow(skeleton: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
     return paths
 
 
-def _smoothed(path: NDArray[np.float64]) -> NDArray[np.float64]:
+def smoothed(path: NDArray[np.float64]) -> NDArray[np.float64]:
     """Take the pixel steps out of a path, leaving its ends where they are."""
     reach = round(3 * _SMOOTHING)
     if np.array_equal(path[0], path[-1]):
@@ -130,3 +106,6 @@ def _smoothed(path: NDArray[np.float64]) -> NDArray[np.float64]:
         padded = np.pad(path, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
     kernel = cv2.getGaussianKernel(2 * reach + 1, _SMOOTHING).ravel()
     return np.column_stack([np.convolve(axis, kernel, "valid") for axis in padded.T])
+
+
+_follow, _smoothed = follow, smoothed

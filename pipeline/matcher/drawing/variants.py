@@ -100,13 +100,14 @@ def _template(
         points.append(here)
         tangents.append(ahead - behind)
     dx, dy = np.concatenate(tangents).T
-    corners = np.concatenate(paths)
+    corners = np.concatenate([*paths, [(-0.5, -0.5), (0.5, 0.5)]])  # A line's box has an area too.
+    box = np.r_[corners.min(axis=0), corners.max(axis=0)]
     return Template(
         label,
         np.concatenate(points).astype(np.float32),
         (np.arctan2(dx, -dy) % np.pi).astype(np.float32),
         np.repeat(np.arange(len(points), dtype=np.int32), [len(stroke) for stroke in points]),
-        (np.r_[corners.min(axis=0), corners.max(axis=0)] + 0.5).astype(np.float32),
+        (box + 0.5).astype(np.float32),
         np.empty((0, 2), np.float32),
         (0.0, 0.0, roll),
         mirrored,
