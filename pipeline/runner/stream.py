@@ -155,9 +155,10 @@ class _Flight:
         self.submit(unit)
 
     def close(self) -> None:
-        for fetched, unit in self.units.items():
-            fetched.cancel()
+        for unit in self.units.values():
             unit.release()
+        # That ends each fetch. Cancelling one would leave a waiter of Dask's to log an error.
+        futures.wait(self.units, timeout=2)
 
     def _admit(self) -> list[str]:
         workers = self._cluster.admit(self._parcel, self._most_workers)

@@ -73,6 +73,8 @@ def test_a_stopped_driver_leaves_no_worker_and_resumes(
 
     driver = subprocess.Popen(
         [sys.executable, script, recipe_file, path],
+        stderr=subprocess.PIPE,
+        text=True,
         start_new_session=True,
         # A test run in the background would pass on its deafness to Ctrl-C.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -83,7 +85,10 @@ def test_a_stopped_driver_leaves_no_worker_and_resumes(
         with pytest.raises(InputError, match="another run is writing"):
             render(recipe, path, client=local)
         os.killpg(driver.pid, blow)
-        assert driver.wait(60) == -blow
+        errors = driver.communicate(timeout=60)[1]
+        assert driver.returncode == -blow
+        assert "never retrieved" not in errors
+        assert blow == signal.SIGKILL or errors.endswith("KeyboardInterrupt\n")
     finally:
         driver.kill()
     wait_until(
