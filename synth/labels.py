@@ -70,6 +70,7 @@ def _area(mesh: Mesh, box: Box, camera: Camera) -> float:
     zoom = min(_LONGEST / max(box[2] - x0, box[3] - y0, 1), 1.0)
     lens = (zoom * length for length in (camera.fx, camera.fy, camera.cx - x0, camera.cy - y0))
     width, height = math.ceil(zoom * (box[2] - x0)), math.ceil(zoom * (box[3] - y0))
-    screen, closed = to_screen(mesh.vertices, *lens), np.full(len(mesh.faces), mesh.closed)
+    # Without its limb, a closed model is open at the wrist.
+    screen, closed = to_screen(mesh.vertices, *lens), np.zeros(len(mesh.faces), np.bool_)
     nearness = rasterize(screen, mesh.faces, closed, width, height, False)[1]
     return np.count_nonzero(nearness > 0) / zoom**2

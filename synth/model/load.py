@@ -7,6 +7,7 @@ from importlib.resources import as_file, files
 from synth.errors import InputError
 from synth.hand.adopt import as_hand
 from synth.model.files import read_model
+from synth.model.meshes import mark_closed
 from synth.model.model import Model
 from synth.model.simplify import simplify
 
@@ -31,4 +32,4 @@ def load_model(
             raise InputError("has no skinned bones to map. Remove `bones` from the recipe.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return simplify(hand or model)
+    return mark_closed(simplify(hand or model))
