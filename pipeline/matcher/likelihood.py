@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 BINS = 127  # Bin k is centred on a chamfer score of τ·k / (BINS - 1).
 
-_TAIL_COUNT = 200.0  # Neighbouring positions score alike, so a tail with fewer counts is noise.
-_TAIL_SPAN = 100  # The tail's slope is fitted up to this many times that count.
-_WIDE_SHARE, _WIDE_FACTOR = 0.02, 3.0  # The broad Gaussian that fills a feature's empty bins.
-_LEAST_SLOPE = 1e-3  # Per bin. It lets the chamfer score decide where the ratio is flat.
+_TAIL_COUNT = 200.0  # Neighbouring positions score alike, so bins with fewer counts are noise.
+_WIDE_SHARE, _WIDE_FACTOR = 0.05, 3.0  # The broad Gaussian that fills a feature's empty bins.
+_LEAST_SLOPE = 0.04  # Per bin. It lets the chamfer score decide where the ratio would be flat.
 _TINY = 1e-30
 
 
@@ -95,11 +94,12 @@ def _reference_density(counts: NDArray) -> NDArray[np.float64]:
     """Return the lightly blurred histogram, with an exponential tail toward the good scores."""
     smooth = _blur(counts, 1.0) + 0.5
     cumulative = np.cumsum(counts)
-    enough: float = min(_TAIL_COUNT, cumulative[-1] / _TAIL_SPAN)
-    start = min(int(np.searchsorted(cumulative, enough)), BINS - 4)
-    stop = np.clip(np.searchsorted(cumulative, enough * _TAIL_SPAN), start + 3, BINS - 1)
-    slope = max(np.log(smooth[stop] / smooth[start]) / (stop - start), 0.0)
-    smooth[:start] = smooth[start] * np.exp(slope * np.arange(-start, 0))
+    last = int(np.searchsorted(cumulative, min(_TAIL_COUNT, float(cumulative[-1]) / 100)))
+    # The geometric distribution that best fits the depths of the counts in the tail.
+    depths = np.arange(last, -1, -1)
+    mean_depth = (counts[: last + 1] @ depths + 1) / (cumulative[last] + 1)
+    decay = mean_depth / (1 + mean_depth)
+    smooth[: last + 1] = cumulative[last] * (1 - decay) * decay**depths
     return _normalised(smooth)
 
 

@@ -16,34 +16,32 @@ def drop_texture(edges: Edges, crowding: float) -> Edges:
     straight lines of its own strength would. So a lone line stays however faint, and so does a
     strong outline against fine clutter.
     """
-    arrays = edges.x, edges.y, edges.orientations, edges.strengths
-    return Edges(edges.shape, *_standing_out(*arrays, *edges.shape, 3.0 * _CELL * crowding))
+    height, width = edges.shape
+    cells = np.zeros((height // _CELL + 3, width // _CELL + 3), np.float32)
+    _add_to_cells(edges.x, edges.y, edges.strengths, cells)
+    columns = cells[:-2] + cells[1:-1] + cells[2:]
+    around = columns[:, :-2] + columns[:, 1:-1] + columns[:, 2:]
+    kept = np.empty(len(edges.x), np.intp)
+    kept = kept[
+        : _list_strong(edges.x, edges.y, edges.strengths, around, 3.0 * _CELL * crowding, kept)
+    ]
+    return Edges(
+        edges.shape, edges.x[kept], edges.y[kept], edges.orientations[kept], edges.strengths[kept]
+    )
 
 
 @njit(nogil=True, cache=True)
-def _standing_out(
-    xs: NDArray,
-    ys: NDArray,
-    angles: NDArray,
-    strengths: NDArray,
-    height: int,
-    width: int,
-    most: float,
-) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    stride = width // _CELL + 3
-    cells = np.zeros((height // _CELL + 3) * stride + 2, np.float32)
+def _add_to_cells(xs: NDArray, ys: NDArray, strengths: NDArray, cells: NDArray) -> None:
     for i in range(len(xs)):
-        cells[np.uintp((ys[i] // _CELL + 1) * stride + xs[i] // _CELL + 1)] += strengths[i]
-    for step in (1, stride):
-        ahead, further = cells[step:], cells[2 * step :]
-        summed = np.zeros_like(cells)
-        for at in range(len(further)):
-            summed[at] = cells[at] + ahead[at] + further[at]
-        cells = summed
-    kept = np.empty_like(xs), np.empty_like(ys), np.empty_like(angles), np.empty_like(strengths)
+        cells[np.uintp(ys[i] // _CELL + 1), np.uintp(xs[i] // _CELL + 1)] += strengths[i]
+
+
+@njit(nogil=True, cache=True)
+def _list_strong(
+    xs: NDArray, ys: NDArray, strengths: NDArray, around: NDArray, most: float, kept: NDArray
+) -> int:
     count = 0
-    for i in range(len(xs)):  # Every edge is written, to spare a branch that cannot be predicted.
-        to = np.uintp(count)
-        kept[0][to], kept[1][to], kept[2][to], kept[3][to] = xs[i], ys[i], angles[i], strengths[i]
-        count += cells[np.uintp(ys[i] // _CELL * stride + xs[i] // _CELL)] <= most * strengths[i]
-    return kept[0][:count], kept[1][:count], kept[2][:count], kept[3][:count]
+    for i in range(len(xs)):
+        kept[np.uintp(count)] = i  # Written either way, to spare a branch that cannot be predicted.
+        count += around[np.uintp(ys[i] // _CELL), np.uintp(xs[i] // _CELL)] <= most * strengths[i]
+    return count
