@@ -38,6 +38,9 @@ class Stream(IntEnum):
     CALIBRATE = 7
 
 
+_MEASURING = (Stream.EVALUATE, Stream.THRESHOLD, Stream.CALIBRATE)
+
+
 @dataclass(frozen=True)
 class Role:
     """What a sample is for: p(z|H_j) of one hypothesis, or one of the two parts of p(z|H_0)."""
@@ -107,7 +110,8 @@ class SampleSource:
         """Return the sample that this number would be in the given role."""
         stream = (self.recipe.seed, self.stream)
         rng = self.rng(index)
-        image, name = self.backgrounds.crop(stream, index, self.studio.scene.size, rng)
+        shared = self.stream not in _MEASURING
+        image, name = self.backgrounds.crop(stream, index, self.studio.scene.size, rng, shared)
         hypothesis = role.hypothesis
         if role.kind == "reference":
             hypothesis = int(rng.integers(len(self.studio.hypotheses)))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from pipeline.matcher.drawing.tracing import _follow, _smoothed
+from pipeline.matcher.strokes import follow, sample_strokes, smoothed
 from pipeline.matcher.templates import Template
 from pipeline.samples import SampleSource
 from synth.contours import find_contours
@@ -25,8 +25,8 @@ def build_template(source: SampleSource, hypothesis: Hypothesis) -> Template:
     contours = find_contours(subject, hypothesis, source.studio.scene.camera())
     closed = cv2.morphologyEx(contours.lines.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3)))
     paths = [
-        _smoothed(path.astype(np.float64)) / contours.zoom + contours.corner
-        for path in _follow(skeletonize(closed))
+        smoothed(path.astype(np.float64)) / contours.zoom + contours.corner
+        for path in follow(skeletonize(closed))
         if len(path) >= _SHORTEST * hypothesis.size * contours.zoom
     ]
     if not paths:
@@ -35,19 +35,9 @@ def build_template(source: SampleSource, hypothesis: Hypothesis) -> Template:
             f"{source.recipe.name}: {subject.model.name} shows no outline at yaw {yaw:g} and pitch"
             f" {pitch:g}. Leave that view out of [templates]."
         )
-    points, tangents = [], []
-    for path in paths:
-        arc = np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()]
-        along = np.arange(0, arc[-1], 1.0) + np.array([[-1.5], [0], [1.5]])
-        behind, here, ahead = np.stack([np.interp(along, arc, axis) for axis in path.T], axis=-1)
-        points.append(here)
-        tangents.append(ahead - behind)
-    dx, dy = np.concatenate(tangents).T
     return Template(
         hypothesis.label,
-        np.concatenate(points).astype(np.float32),
-        (np.arctan2(dx, -dy) % np.pi).astype(np.float32),
-        np.repeat(np.arange(len(points), dtype=np.int32), [len(stroke) for stroke in points]),
+        *sample_strokes(paths, spacing=1.0, reach=1.5),
         np.array(contours.box, np.float32),
         contours.keypoints.astype(np.float32),
         hypothesis.view,

@@ -47,10 +47,20 @@ class Backgrounds:
     people: bool
 
     def crop(
-        self, stream: tuple[int, ...], index: int, size: tuple[int, int], rng: np.random.Generator
+        self,
+        stream: tuple[int, ...],
+        index: int,
+        size: tuple[int, int],
+        rng: np.random.Generator,
+        shared: bool = True,
     ) -> tuple[NDArray[np.uint8], str]:
-        """Return a new (height, width, 3) image for a stream's sample, and its photo's name."""
-        sheet, name = _sheet(self, (*stream, index // BLOCK, index % _SHEETS))
+        """Return a new (height, width, 3) image for a stream's sample, and its photo's name.
+
+        Unless `shared`, no other sample has its collage. That is slower, but a rate that is
+        measured on such samples has as many independent trials as it has samples.
+        """
+        slot = divmod(index, BLOCK) if shared else (index, 0)
+        sheet, name = _sheet(self, (*stream, slot[0], slot[1] % _SHEETS))
         width, height = size
         room_x, room_y = sheet.shape[1] - 1, sheet.shape[0] - 1
         angle = rng.normal(0, 0.12)

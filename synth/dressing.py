@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from synth.camera import Camera
@@ -15,6 +16,9 @@ from synth.placement import Placed, in_front
 from synth.render.layers import Lighting
 from synth.settings import SceneSettings
 from synth.subject import Part, Subject
+
+_WAVE_NUMBERS = np.array([6, 15, 35, 80])  # of the skin's patches, over the hand's length
+_TINT = np.array([0.04, 0.06, 0.06])  # the most that one wave of them changes red, green and blue
 
 
 def bare_meshes(subject: Subject, placed: Placed) -> list[Mesh]:
@@ -65,18 +69,23 @@ def occluder(placed: Placed, camera: Camera, rng: np.random.Generator) -> Mesh:
 
 def random_lighting(scene: SceneSettings, rng: np.random.Generator) -> Lighting:
     """Return a key light, most often from above and in front, a fill light and ambient light."""
-    directions = rng.standard_normal((2, 3)) * (1.0, 0.7, 0.65) + ((0, -0.5, -0.8), (0, 0, -0.4))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    powers = rng.uniform((0.1, 0.25, 0.0), (0.65, 1.1, 0.45))
+    # In plain floats: on so few numbers, NumPy would take several times as long.
+    normal = rng.standard_normal(10).tolist()
+    directions = []
+    for x, y, z, high, front in ((*normal[:3], 0.5, 0.8), (*normal[3:6], 0, 0.4)):
+        y, z = 0.7 * y - high, 0.65 * z - front
+        length = math.hypot(x, y, z)
+        directions.append((x / length, y / length, z / length))
+    ambient, key, fill = rng.uniform(0.1, 0.65), rng.uniform(0.25, 1.1), rng.uniform(0, 0.45)
     # A camera sets its exposure by what is lit, and is seldom wrong by much, but for backlight.
-    lit = powers[0] + powers[1:] @ (0.15 + 0.65 * np.maximum(-directions[:, 2], 0))
-    exposure = math.exp(
-        min(rng.normal(-0.3, 0.45), 0.5) - (rng.random() < 0.15) * rng.uniform(0, 2)
-    )
-    colors = np.float32(exposure / lit) * np.float32(
-        powers[:, None] * np.exp(rng.normal(0, 0.11, (3, 1)) * (1, 0, -1))
-    )
-    return Lighting(colors[0], np.float32(directions), colors[1:], rng.random() < scene.shadows)
+    key_lit, fill_lit = (0.15 + 0.65 * max(-z, 0) for _, _, z in directions)
+    error = min(0.45 * normal[6] - 0.3, 0.5) - (rng.random() < 0.15) * rng.uniform(0, 2)
+    gain = math.exp(error) / (ambient + key * key_lit + fill * fill_lit)
+    warmths = (math.exp(0.11 * value) for value in normal[7:])
+    powers = (gain * ambient, gain * key, gain * fill)
+    colors = np.array([(p * w, p, p / w) for p, w in zip(powers, warmths, strict=True)], np.float32)
+    shadows = rng.random() < scene.shadows
+    return Lighting(colors[0], np.array(directions, np.float32), colors[1:], shadows)
 
 
 def _posed(part: Part, placed: Placed) -> Mesh:
@@ -84,8 +93,13 @@ def _posed(part: Part, placed: Placed) -> Mesh:
         part.mesh,
         vertices=placed.vertices.take(part.rows, axis=0),
         normals=placed.normals.take(part.rows, axis=0),
-        faces=part.mesh.faces[:, ::-1].copy() if placed.mirrored else part.mesh.faces,
+        faces=_mirrored_faces(part) if placed.mirrored else part.mesh.faces,
     )
+
+
+@lru_cache(maxsize=64)
+def _mirrored_faces(part: Part) -> NDArray[np.int32]:
+    return part.mesh.faces[:, ::-1].copy()
 
 
 def _plain(srgb: NDArray[np.float64], roughness: float) -> Material:
@@ -110,39 +124,59 @@ def _materials(
 def _blotched(subject: Subject, rng: np.random.Generator) -> NDArray[np.float32]:
     """Return the skin's markings, weaker or stronger, under random patches of red and shade."""
     mesh = subject.body.mesh
-    waves = np.float32(rng.normal(0, 1, (3, 4)) * (6, 15, 35, 80) / subject.extent)
-    tints = np.float32(rng.uniform(0, 0.05, (4, 1)) * (0.8, 1.2, 1.2))
-    patches = np.sin(mesh.vertices @ waves + np.float32(rng.uniform(0, 6.3))) @ tints
-    markings = 1 + (mesh.colors - 1) * np.float32(rng.uniform(0.4, 1.5))
-    return np.maximum(markings + patches, np.float32(0.05))
+    waves = (rng.standard_normal((3, 4)) * _WAVE_NUMBERS / subject.extent).astype(np.float32)
+    tints = (rng.random((4, 1)) * _TINT).astype(np.float32)
+    strength = rng.uniform(0.4, 1.5)
+    colors = np.sin(mesh.vertices @ waves + rng.uniform(0, 6.3)) @ tints
+    colors += mesh.colors * strength + (1 - strength)
+    return np.maximum(colors, 0.05, out=colors)
 
 
 def _out_of_frame(
     arm: Mesh, past: NDArray[np.float32], depth: float, camera: Camera, rng: np.random.Generator
 ) -> Mesh:
     """Return the forearm, continued past the elbow until it leaves the frame."""
-    end = past >= LIMB_LENGTH - 1e-4
-    along = arm.vertices[end].mean(axis=0) - arm.vertices[past < 0.05].mean(axis=0)
-    heading = math.atan2(along[1], along[0]) + rng.normal(0, 0.5)
     reach = 2 * depth * math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    arm.vertices[end] += np.float32([math.cos(heading) * reach, math.sin(heading) * reach, 0])
+    _draw_out(arm.vertices, past, LIMB_LENGTH - 1e-4, reach, rng.normal(0, 0.5))
     return arm
+
+
+@njit(nogil=True, cache=True)
+def _draw_out(
+    vertices: NDArray[np.float32], past: NDArray[np.float32], end: float, reach: float, bend: float
+) -> None:
+    """Move the vertices past `end` across the picture, along the arm, bent by `bend` radians."""
+    far_x = far_y = far = near_x = near_y = near = 0.0
+    for v in range(len(past)):
+        if past[v] >= end:
+            far_x, far_y, far = far_x + vertices[v, 0], far_y + vertices[v, 1], far + 1
+        elif past[v] < 0.05:
+            near_x, near_y, near = near_x + vertices[v, 0], near_y + vertices[v, 1], near + 1
+    heading = math.atan2(far_y / far - near_y / near, far_x / far - near_x / near) + bend
+    for v in range(len(past)):
+        if past[v] >= end:
+            vertices[v, 0] += math.cos(heading) * reach
+            vertices[v, 1] += math.sin(heading) * reach
 
 
 def _sleeved(arm: Mesh, past: NDArray[np.float32], rng: np.random.Generator) -> list[Mesh]:
     """Return what is left of a forearm, and a sleeve over the rest."""
     cuff = 0.012 + 0.2 * rng.random() ** 2.5
-    reach = past[arm.faces].min(axis=1)
+    a, b, c = past.take(arm.faces.T)
+    reach = np.minimum(np.minimum(a, b), c)
     covered = reach >= cuff
-    skin = replace(arm, faces=arm.faces[~covered], face_material=arm.face_material[~covered])
-    start = past[arm.faces[covered]].min()
-    slack = rng.uniform(0.003, 0.016) * (past > start + 0.004) * rng.uniform(0.7, 1.3, len(past))
-    folds = 1 - rng.uniform(0, 0.7) * rng.random((len(past), 1))
+    bare = ~covered
+    skin = replace(
+        arm, faces=arm.faces.compress(bare, axis=0), face_material=arm.face_material[bare]
+    )
+    loose = rng.uniform(0.003, 0.016) * (past > reach[covered].min() + 0.004)
+    slack = (loose * rng.uniform(0.7, 1.3, len(past))).astype(np.float32)
+    folds = 1 - rng.uniform(0, 0.7) * rng.random((len(past), 1), np.float32)
     sleeve = replace(
         arm,
-        vertices=in_front(arm.vertices + np.float32(slack[:, None]) * arm.normals, 0.1),
-        faces=arm.faces[covered],
-        colors=np.float32(folds * (1, 1, 1)),
+        vertices=in_front(arm.vertices + slack[:, None] * arm.normals, 0.1),
+        faces=arm.faces.compress(covered, axis=0),
+        colors=folds.repeat(3, axis=1),
         face_material=np.zeros(np.count_nonzero(covered), np.int32),
         materials=(_plain(everyday_color(rng), 0.9),),
     )
@@ -153,8 +187,9 @@ def _sleeved(arm: Mesh, past: NDArray[np.float32], rng: np.random.Generator) -> 
 def _ball(rings: int = 9, around: int = 12) -> Mesh:
     """Return a unit sphere. Workers draw it without importing trimesh."""
     polar, azimuth = np.mgrid[0 : np.pi : rings * 1j, 0 : 2 * np.pi : (around + 1) * 1j]
-    points = np.float32(
-        [np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)]
+    points = np.array(
+        [np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)],
+        np.float32,
     ).reshape(3, -1)
     first = np.arange(points.shape[1]).reshape(rings, -1)[:-1, :-1].reshape(-1, 1, 1)
     corners = [[0, around + 1, 1], [1, around + 1, around + 2]]

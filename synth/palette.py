@@ -8,17 +8,22 @@ from numpy.typing import NDArray
 Color = NDArray[np.float64]
 
 # Skin in even white light, from the lightest to the darkest.
-_SKIN = np.array([(244, 214, 196), (226, 180, 154), (198, 146, 112), (146, 98, 70), (74, 50, 40)])
+_SKIN = ((244, 214, 196), (226, 180, 154), (198, 146, 112), (146, 98, 70), (74, 50, 40))
 
 
 def skin_color(rng: np.random.Generator, tones: tuple[float, float] = (0.0, 1.0)) -> Color:
     """Return a skin colour. Tone 0 is the lightest and 1 the darkest."""
     place = min(rng.uniform(*tones), 1 - 1e-9) * (len(_SKIN) - 1)
     lighter, darker = _SKIN[int(place)], _SKIN[int(place) + 1]
-    color = (lighter + (darker - lighter) * (place % 1)) / 255
+    red, green, blue = (
+        (a + (b - a) * (place % 1)) / 255 for a, b in zip(lighter, darker, strict=True)
+    )
     ruddy, vivid = rng.normal(0, 0.035), rng.uniform(0.7, 1.3)
-    color = color[0] + (color - color[0]) * vivid
-    return np.clip(color * (1, 1 - ruddy, 1 + ruddy), 0.02, 1)
+    green, blue = (
+        (red + (green - red) * vivid) * (1 - ruddy),
+        (red + (blue - red) * vivid) * (1 + ruddy),
+    )
+    return np.array([min(max(value, 0.02), 1.0) for value in (red, green, blue)])
 
 
 def everyday_color(rng: np.random.Generator) -> Color:

@@ -87,3 +87,16 @@ def test_noise_is_centred_and_stays_under_its_setting():
     shots = np.array([photograph(image, scene, np.random.default_rng(i)) for i in range(40)])
     assert_allclose(shots.mean(axis=(1, 2, 3)), 128, atol=0.6)
     assert 6 < shots.std(axis=(1, 2, 3)).max() < 8.2
+
+
+def test_samples_share_a_few_photos_in_a_block_unless_told_not_to(tmp_path):
+    for index in range(100):
+        Image.new("L", (4, 4), index).save(tmp_path / f"{index}.png")
+    backgrounds = Backgrounds(PhotoSet.from_folder(str(tmp_path), 640), collages=0, people=False)
+    rng = np.random.default_rng(0)
+    few, many = (
+        {backgrounds.crop((0, 1), index, (32, 32), rng, shared)[1] for index in range(256)}
+        for shared in (True, False)
+    )
+    assert len(few) == 32
+    assert len(many) > 80

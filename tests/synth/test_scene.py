@@ -146,3 +146,14 @@ def test_an_object_that_engulfs_the_camera_is_still_labelled(source_of):
         assert sample.mask.any()
         assert 0 < sample.objects[0].visible_fraction < 1
         assert np.isfinite(sample.objects[0].keypoints).all()
+
+
+def test_skin_tones_change_the_hands_colour_and_nothing_else(source_of):
+    plain = "blur = 0\nskin_tones = "
+    light, dark = (source_of(HANDS, plain + tones) for tones in ("[0, 0.1]", "[0.9, 1]"))
+    for index in range(5):
+        one, other = light.sample(index), dark.sample(index)
+        assert (one.depth == other.depth).all()
+        around = cv2.dilate((one.depth > 0).astype(np.uint8), np.ones((5, 5))) == 0
+        assert (one.image != other.image)[around].mean() < 0.001
+        assert one.image[one.mask > 0].mean() > other.image[one.mask > 0].mean() + 25
