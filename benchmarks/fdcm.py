@@ -26,7 +26,8 @@ from skimage.morphology import skeletonize
 
 from pipeline.evaluation.rules import Box
 from pipeline.matcher.drawing import Boundaries, Finder, FindSettings
-from pipeline.matcher.drawing.tracing import Drawing, follow, trace
+from pipeline.matcher.drawing.tracing import Drawing, trace
+from pipeline.matcher.strokes import follow
 from pipeline.matcher.suppression import suppress
 from synth.images import read_image
 
@@ -56,7 +57,6 @@ class PeerSettings:
 
 OURS = {
     "chamferlab": SETTINGS,
-    "chamferlab, rigid": replace(SETTINGS, deform=0),
     "chamferlab, line segments": replace(SETTINGS, segments=True),
 }
 PEERS = {

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipeline.matcher.edges import orientation_groups
 from pipeline.matcher.fields import FIELD_MAX
+from pipeline.matcher.strokes import arc_lengths
 from pipeline.matcher.templates import Template
 
 MAX_EXTENDED = 3
@@ -149,7 +150,7 @@ def deform_outline(
     Each moves by its mean step under Q, and the points between them follow.
     """
     points = template.points + np.asarray(position, np.float32)
-    arc = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+    arc = arc_lengths(points)
     _, sites = np.unique([template.strokes, arc // _SITE_SPACING], axis=1, return_index=True)
     model = field_model(points[sites], template.orientations[sites], extended, Elasticity())
     choices = points[sites, None] + model.shifts

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pipeline.matcher.fields import FIELD_MAX, Fields
 from pipeline.matcher.templates import Template
@@ -20,7 +20,7 @@ SKIPPED = np.iinfo(np.uint16).max
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """Straight pieces of an outline, longest first.
+    """Straight pieces of an outline.
 
     Attributes
     ----------
@@ -54,14 +54,11 @@ class Integrals:
         How far a line has moved sideways after so many steps along its main axis.
     is_steep : (orientations,) bool
         The main axis is y.
-    slope
-        The most that any field changes between neighbouring pixels.
     """
 
     sums: NDArray[np.uint16]
     drifts: NDArray[np.int64]
     is_steep: NDArray[np.bool_]
-    slope: int
     margin: int
 
 
@@ -85,13 +82,12 @@ def fit_segments(template: Template, count: int, tolerance: float, longest: floa
         own = round(np.angle(doubled) / 2 * count / np.pi) % count
         groups.append(own if widths[length - 1, own] <= tolerance else widths[length - 1].argmin())
         start += length
-    order = np.argsort([-len(run) for run in runs], kind="stable")
     lengths = np.array([len(run) for run in runs])
     main_axis = np.maximum(np.abs(np.cos(normals)), np.abs(np.sin(normals)))[groups]
     spans = np.maximum(np.rint(lengths * spacing * main_axis), 1).astype(np.int64)
     middles = np.array([template.points[run].mean(axis=0) for run in runs])
-    members = np.repeat(np.argsort(order), lengths)
-    return Segments(middles[order], lengths[order], np.array(groups)[order], spans[order], members)
+    members = np.repeat(np.arange(len(runs)), lengths)
+    return Segments(middles, lengths, np.array(groups), spans, members)
 
 
 def integrate(fields: Fields, count: int) -> Integrals:
@@ -102,44 +98,74 @@ def integrate(fields: Fields, count: int) -> Integrals:
     slopes = -np.tan(np.where(is_steep, normals, np.pi / 2 - normals))
     drifts = np.rint(slopes[:, None] * np.arange(max(planes.shape[1:]))).astype(np.int64)
     sums = _integrate(planes, drifts, is_steep)
-    return Integrals(sums, drifts, is_steep, _steepest(planes), fields.reach)
+    return Integrals(sums, drifts, is_steep, fields.reach)
 
 
 def segment_sums(
-    integrals: Integrals, segments: Segments, limit: float = math.inf
+    integrals: Integrals, segments: Segments, limits: ArrayLike = math.inf, slope: float = math.inf
 ) -> NDArray[np.uint16]:
     """Return the template's rigid cost with its origin at every pixel, as (h, w) sums of bytes.
 
     Each segment's mean counts once for each point that it stands for, so the sums compare with
-    those over points. Wherever the sum would exceed `limit`, it is `SKIPPED` instead.
+    those over points.
+
+    Parameters
+    ----------
+    limits : (h, w) or one number
+        A sum above its limit is hopeless, and reads `SKIPPED`.
+    slope
+        The most that a point's cost is taken to fall in a step of one pixel. A sum far above its
+        limit then rules out the positions around it, which are not looked at. Nothing is lost at
+        twice the fields' steepest step, since a digital line may move both along and across.
     """
-    if (np.abs(segments.middles).max(axis=1) + segments.spans / 2).max() + 3 > integrals.margin:
+    margin, (_, height, width) = integrals.margin, integrals.sums.shape
+    if (np.abs(segments.middles).max(axis=1) + segments.spans / 2).max() + 3 > margin:
         raise ValueError("the segments reach beyond the fields' margin")
-    is_steep = integrals.is_steep[segments.groups]
-    middles = np.where(is_steep[:, None], segments.middles[:, ::-1], segments.middles)
-    along, sideways = (middles + integrals.margin).T
-    first = np.rint(along - (segments.spans + 1) / 2)
-    table = np.column_stack([first, first + segments.spans, np.rint(along), np.rint(sideways)])
+    rows, columns = (_end_offsets(integrals, segments, axis) for axis in (1, 0))
+    rows += segments.groups[:, None] * height * width
     return _search(
-        integrals.sums,
-        integrals.drifts,
-        integrals.margin,
-        np.column_stack([table.astype(np.int64), segments.groups, is_steep]),
-        segments.lengths / segments.spans,
-        float(min(limit, FIELD_MAX * segments.lengths.sum() + 1)),
-        float(integrals.slope * segments.lengths.sum()),
+        integrals.sums.ravel(),
+        rows,
+        columns,
+        (segments.lengths / segments.spans).astype(np.float32),
+        np.full((len(rows), len(columns)), limits, np.float32),
+        float(min(slope, FIELD_MAX) * segments.lengths.sum()),
     )
 
 
+def _end_offsets(integrals: Integrals, segments: Segments, axis: int) -> NDArray[np.int64]:
+    """Return what the origin's x or y adds to the flat index of each segment's two ends.
+
+    A segment lies on the digital line through its middle. Where its ends are on that line depends
+    only on the position along its main axis, so the index is a part for x plus a part for y.
+
+    Returns
+    -------
+    (positions along `axis`, segments, 2) int
+    """
+    margin, (_, height, width) = integrals.margin, integrals.sums.shape
+    own, other = (1, width) if axis == 0 else (width, 1)
+    middles, spans = segments.middles[:, axis], segments.spans
+    first = np.rint(middles - (spans + 1) / 2)
+    marks = np.column_stack([first, first + spans, np.rint(middles)]).astype(np.int64) + margin
+    is_main = integrals.is_steep[segments.groups] == axis
+    count = (width, height)[axis] - 2 * margin
+    return _offsets(marks, integrals.drifts[segments.groups], is_main, count, own, other)
+
+
 @njit(nogil=True, cache=True)
-def _steepest(planes: NDArray) -> int:
-    most = np.uint8(0)
-    for plane in planes:
-        for y in range(1, len(plane)):
-            for a, b in ((plane[y], plane[y - 1]), (plane[y, 1:], plane[y])):
-                for x in range(len(a)):
-                    most = max(most, np.uint8(max(a[x], b[x]) - min(a[x], b[x])))
-    return int(most)
+def _offsets(
+    marks: NDArray, drifts: NDArray, is_main: NDArray, count: int, own: int, other: int
+) -> NDArray:
+    """`marks` are each segment's two ends and middle; `own` and `other` the two axes' strides."""
+    offsets = np.empty((count, len(marks), 2), np.int64)
+    for origin in range(count):
+        for i in range(len(marks)):
+            middle = origin + marks[i, 2]
+            for side in range(2):
+                end = origin + marks[i, side] if is_main[i] else middle
+                offsets[origin, i, side] = end * own + (drifts[i, end] - drifts[i, middle]) * other
+    return offsets
 
 
 @njit(nogil=True, cache=True)
@@ -159,44 +185,25 @@ def _accumulate(lines: NDArray, drifts: NDArray) -> None:
             lines[along, sideways] += lines[along - 1, sideways - step]
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
 def _search(
-    sums: NDArray,
-    drifts: NDArray,
-    margin: int,
-    segments: NDArray,
-    weights: NDArray,
-    limit: float,
-    slope: float,
+    sums: NDArray, rows: NDArray, columns: NDArray, weights: NDArray, limits: NDArray, slope: float
 ) -> NDArray:
-    """Skip in two ways, neither of which loses a position within the limit.
-
-    A step of one pixel moves a segment's digital line by at most one pixel along and one across,
-    so it changes the sum by at most twice `slope`: a bad position rules out its neighbours. And a
-    sum is given up, longest segments first, once it has passed the limit.
-    """
-    height, width = sums.shape[1] - 2 * margin, sums.shape[2] - 2 * margin
-    result = np.full((height, width), SKIPPED, np.uint16)
-    bounds = np.zeros(width)
-    for y in range(height):
+    """Scan the rows, carrying a lower bound on the sum from the left and from above."""
+    result = np.full(limits.shape, SKIPPED, np.uint16)
+    bounds = np.zeros(len(columns))
+    for y in range(len(rows)):
         bound = 0.0
-        for x in range(width):
-            bound = max(bound, bounds[x]) - 2 * slope
-            if bound <= limit:
-                bound = 0.0
-                for i in range(len(segments)):
-                    first, last, middle, sideways, group, is_steep = segments[i]
-                    u, v = (y, x) if is_steep else (x, y)
-                    line = v + sideways - drifts[group, u + middle]
-                    a, b = line + drifts[group, u + first], line + drifts[group, u + last]
-                    if is_steep:
-                        total = sums[group, u + last, b] - sums[group, u + first, a]
-                    else:
-                        total = sums[group, b, u + last] - sums[group, a, u + first]
-                    bound += np.uint16(total) * weights[i]
-                    if bound > limit + 2 * slope:  # Far enough to rule out the neighbours too.
-                        break
-                if bound <= limit:
-                    result[y, x] = round(bound)
+        for x in range(len(columns)):
+            bound = max(bound, bounds[x]) - slope
+            if bound <= limits[y, x]:
+                total = np.float32(0)
+                for i in range(len(weights)):
+                    first = sums[np.uintp(rows[y, i, 0] + columns[x, i, 0])]
+                    last = sums[np.uintp(rows[y, i, 1] + columns[x, i, 1])]
+                    total += np.uint16(last - first) * weights[i]
+                bound = total
+                if total <= limits[y, x]:
+                    result[y, x] = total + 0.5
             bounds[x] = bound
     return result

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.matcher.drawing.texture import photo_edges, tensor_edges
+from pipeline.matcher.drawing.histograms import photo_edges, tensor_edges
 from pipeline.matcher.edges import Edges
 from synth.images import ImageLike, as_rgb
 

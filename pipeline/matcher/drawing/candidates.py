@@ -5,7 +5,7 @@ chance level, which is what the same outline pays on average when it is moved ab
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -17,7 +17,7 @@ from pipeline.matcher.drawing.calibration import Calibration
 from pipeline.matcher.drawing.settings import FindSettings
 from pipeline.matcher.drawing.variants import Variant
 from pipeline.matcher.edges import Edges
-from pipeline.matcher.fields import Fields, edge_fields
+from pipeline.matcher.fields import FIELD_MAX, Fields, edge_fields
 from pipeline.matcher.probes import place_probes
 from pipeline.matcher.scores import sum_maps
 from pipeline.matcher.segments import SKIPPED, integrate, segment_sums
@@ -36,7 +36,9 @@ CANDIDATE = np.dtype(
 
 _CELL = 4  # Each cell of this many pixels a side has one chance level and one candidate.
 _SURROUNDINGS = 0.5  # The side of the square that chance is averaged over, in diagonals.
-_HOPELESS = 0.85  # Over line segments, positions that cost more than this per point are skipped.
+# Over line segments, a position is hopeless above this share of its chance level. The cost is
+# taken to change at this share of the fields' own slope, since few points move straight uphill.
+_HOPELESS, _TYPICAL_SLOPE = 0.85, 0.3
 
 
 class RigidSearch:
@@ -65,22 +67,25 @@ class RigidSearch:
         shape = [-(-side // _CELL) for side in fields.shape]
         best = np.zeros(shape, CANDIDATE)
         merits = np.full(shape, -np.inf, np.float32)
-        maps = zip(self._sum_maps(fields), self._chance_maps(fields, shape), strict=True)
-        for variant, pair in enumerate(maps):
-            sums, chances = map(np.ascontiguousarray, pair)  # So that the kernel vectorises.
+        # Contiguous, so that the kernel vectorises.
+        chance_maps = list(map(np.ascontiguousarray, self._chance_maps(fields, shape)))
+        for variant, sums in enumerate(self._sum_maps(fields, chance_maps)):
+            chances = chance_maps[variant]
             prior = self.calibration.prior(size, self._variants[variant].aspect)
             _keep_best(sums, chances, self._probes.worst[variant], prior, variant, merits, best)
         is_peak = merits == cv2.dilate(merits, np.ones((3, 3), np.uint8))
         return best[is_peak & (best["cost"] < best["chance"])]
 
-    def _sum_maps(self, fields: Fields) -> Iterable[NDArray[np.uint16]]:
+    def _sum_maps(self, fields: Fields, chance_maps: list[NDArray]) -> Iterator[NDArray[np.uint16]]:
         if not self.settings.segments:
-            return sum_maps(fields, self._probes)
+            yield from map(np.ascontiguousarray, sum_maps(fields, self._probes))
+            return
         integrals = integrate(fields, self.settings.orientations)
-        return (
-            segment_sums(integrals, variant.segments, _HOPELESS * worst)
-            for variant, worst in zip(self._variants, self._probes.worst, strict=True)
-        )
+        slope = _TYPICAL_SLOPE * FIELD_MAX / self.settings.tau
+        for variant, chances in zip(self._variants, chance_maps, strict=True):
+            limits = (np.float32(_HOPELESS) * chances).repeat(_CELL, 0).repeat(_CELL, 1)
+            inside = limits[: fields.shape[0], : fields.shape[1]]
+            yield segment_sums(integrals, variant.segments, inside, slope)
 
     def _chance_maps(self, fields: Fields, shape: list[int]) -> Iterable[NDArray[np.uint16]]:
         """Sum the outline over blurred fields, which is the same as blurring its sums."""

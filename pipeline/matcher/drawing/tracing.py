@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from skimage.morphology import skeletonize
 
 from pipeline.matcher.drawing.ink import find_ink
+from pipeline.matcher.strokes import follow, smoothed
 from synth.errors import InputError
 from synth.images import ImageLike, as_pixels
 
@@ -16,10 +17,7 @@ from synth.images import ImageLike, as_pixels
 _DIAGONAL = 400
 _PEN_RADIUS = 10  # Ink that holds a larger disc is a filled shape, not a line.
 _SHORTEST = 12  # Shorter strokes are spurs of the skeleton.
-_SMOOTHING = 2.0
 MAX_INK = 40  # The total length of the strokes, in diagonals. A detailed drawing has about 10.
-
-_NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,42 +68,3 @@ def _strokes(ink: NDArray[np.uint8]) -> list[NDArray[np.float64]]:
     paths = [np.concatenate([border, border[:1]]).reshape(-1, 2) for border in borders]
     paths += follow(skeletonize((ink > 0) & ~filled))
     return [smoothed(path.astype(np.float64)) for path in paths if len(path) >= _SHORTEST]
-
-
-def follow(skeleton: NDArray[np.bool_]) -> list[NDArray[np.int64]]:
-    """Split a skeleton into paths, going as straight as possible through its junctions."""
-    pixels = [(x, y) for y, x in np.argwhere(skeleton).tolist()]
-    unvisited = set(pixels)
-
-    def extend(path: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        while True:
-            (x, y), (behind_x, behind_y) = path[-1], path[max(0, len(path) - 8)]
-            steps = [(dx, dy) for dx, dy in _NEIGHBOURS if (x + dx, y + dy) in unvisited]
-            if not steps:
-                return path
-            dx, dy = max(steps, key=lambda s: s[0] * (x - behind_x) + s[1] * (y - behind_y))
-            path.append((x + dx, y + dy))
-            unvisited.remove(path[-1])
-
-    paths = []
-    for start in pixels:
-        if start in unvisited:
-            unvisited.remove(start)
-            path = extend(extend([start])[::-1])
-            is_loop = np.abs(np.subtract(path[0], path[-1])).max() <= 2
-            paths.append(np.array(path + path[:1] if is_loop else path))
-    return paths
-
-
-def smoothed(path: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Take the pixel steps out of a path, leaving its ends where they are."""
-    reach = round(3 * _SMOOTHING)
-    if np.array_equal(path[0], path[-1]):
-        padded = np.pad(path[:-1], ((reach, reach + 1), (0, 0)), "wrap")
-    else:
-        padded = np.pad(path, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-    kernel = cv2.getGaussianKernel(2 * reach + 1, _SMOOTHING).ravel()
-    return np.column_stack([np.convolve(axis, kernel, "valid") for axis in padded.T])
-
-
-_follow, _smoothed = follow, smoothed

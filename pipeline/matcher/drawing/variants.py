@@ -12,6 +12,7 @@ from pipeline.matcher.drawing.settings import FindSettings
 from pipeline.matcher.drawing.tracing import Drawing
 from pipeline.matcher.meanfield import FieldModel, field_model
 from pipeline.matcher.segments import Segments, fit_segments
+from pipeline.matcher.strokes import arc_lengths, sample_strokes
 from pipeline.matcher.templates import Template
 
 # The largest gaps between variants. Mean field makes up for what lies between them.
@@ -89,24 +90,13 @@ def _template(
     stretch = np.diag([(-1 if mirrored else 1) * aspect**0.5, aspect**-0.5])
     matrix = size * np.array([[cos, sin], [-sin, cos]]) @ stretch
     paths = [stroke @ matrix.T for stroke in drawing.strokes]
-    arcs = [np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()] for path in paths]
-    spacing = max(_POINT_SPACING * size, sum(arc[-1] for arc in arcs) / _MOST_POINTS)
-    points, tangents = [], []
-    for path, arc in zip(paths, arcs, strict=True):
-        count = math.ceil(arc[-1] / spacing)
-        along = (np.arange(count) + 0.5) * arc[-1] / count
-        along = along + np.array([[-1], [0], [1]]) * _TANGENT_REACH * size
-        behind, here, ahead = np.stack([np.interp(along, arc, axis) for axis in path.T], axis=-1)
-        points.append(here)
-        tangents.append(ahead - behind)
-    dx, dy = np.concatenate(tangents).T
+    length = sum(arc_lengths(path)[-1] for path in paths)
+    spacing = max(_POINT_SPACING * size, length / _MOST_POINTS)
     corners = np.concatenate([*paths, [(-0.5, -0.5), (0.5, 0.5)]])  # A line's box has an area too.
     box = np.r_[corners.min(axis=0), corners.max(axis=0)]
     return Template(
         label,
-        np.concatenate(points).astype(np.float32),
-        (np.arctan2(dx, -dy) % np.pi).astype(np.float32),
-        np.repeat(np.arange(len(points), dtype=np.int32), [len(stroke) for stroke in points]),
+        *sample_strokes(paths, spacing, _TANGENT_REACH * size),
         (box + 0.5).astype(np.float32),
         np.empty((0, 2), np.float32),
         (0.0, 0.0, roll),

@@ -36,12 +36,12 @@ def fields_with_kite(cost="dcm", seed=0):
     return edge_fields(edges, settings, REACH), settings
 
 
-def test_a_rectangle_is_four_segments_longest_first():
+def test_a_rectangle_is_four_segments():
     rectangle = polygon([(0, 0), (20, 0), (20, 10), (0, 10)])
     segments = fit_segments(rectangle, COUNT, 0.4, 100)
-    assert segments.spans.tolist() == [20, 20, 10, 10]
-    assert segments.groups.tolist() == [COUNT // 2, COUNT // 2, 0, 0]
-    assert segments.middles.tolist() == [[10, 0], [10, 10], [20, 5], [0, 5]]
+    assert segments.spans.tolist() == [20, 10, 20, 10]
+    assert segments.groups.tolist() == [COUNT // 2, 0, COUNT // 2, 0]
+    assert segments.middles.tolist() == [[10, 0], [20, 5], [10, 10], [0, 5]]
 
 
 def test_every_point_lies_near_its_segment():
@@ -85,9 +85,21 @@ def test_segments_cost_about_what_their_points_do():
 @pytest.mark.parametrize("cost", ["oriented", "ocm", "dcm"])
 @pytest.mark.parametrize("share", [0.002, 0.05, 0.5])
 def test_skipping_loses_no_position_within_the_limit(cost, share):
-    integrals = integrate(fields_with_kite(cost, seed=1)[0], COUNT)
+    fields, _ = fields_with_kite(cost, seed=1)
+    planes = fields.planes(COUNT, REACH).astype(int)
+    steepest = max(np.abs(np.diff(planes, axis=axis)).max() for axis in (1, 2))
+    integrals = integrate(fields, COUNT)
     segments = fit_segments(KITE, COUNT, 1.0, 100)
     every = segment_sums(integrals, segments)
     limit = int(np.quantile(every, share)) + 0.499
     expected = np.where(every <= limit, every, SKIPPED)
-    assert np.array_equal(segment_sums(integrals, segments, limit), expected)
+    assert np.array_equal(segment_sums(integrals, segments, limit, 2 * steepest), expected)
+
+
+def test_positions_are_really_skipped():
+    integrals = integrate(fields_with_kite()[0], COUNT)
+    segments = fit_segments(KITE, COUNT, 1.0, 100)
+    limit = segment_sums(integrals, segments).min() + 1
+    # If costs could not fall at all, the first poor position would rule out every other.
+    assert (segment_sums(integrals, segments, limit, slope=0) == SKIPPED).all()
+    assert segment_sums(integrals, segments, limit, slope=4).min() < limit
