@@ -14,7 +14,7 @@ from dask.utils import parse_timedelta
 from distributed import Client
 
 from pipeline.runner import on_worker
-from pipeline.runner.local import LocalClient, local_cluster, worker_count
+from pipeline.runner.local import LocalClient, local_cluster, quiet_dask, worker_count
 from pipeline.runner.parcel import Parcel, Shared, pack
 from pipeline.runner.scratch import scratch_folder
 from pipeline.stores.folder import explained
@@ -66,6 +66,7 @@ class Cluster(ExitStack):
             return self.enter_context(local_cluster(self._workers, self._warm_up))
         client = self._given
         if isinstance(client, str):
+            self.enter_context(quiet_dask())
             client = _connect(client)
             self.callback(client.close)
         self.callback(lambda: self._forget(client, self._shared + self._stages))

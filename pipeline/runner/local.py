@@ -75,9 +75,7 @@ def local_cluster(
         processes.extend(_start(scratch) for _ in range(worker_count(workers)))
         if warm_up:
             warm_up()
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL + 1)
+        stack.enter_context(quiet_dask())
         with dask.config.set(_SCHEDULER_SETTINGS):
             cluster = LocalCluster(
                 n_workers=0,
@@ -98,6 +96,16 @@ def local_cluster(
         for process in processes:
             _direct(process, cluster.scheduler_address)
         yield client
+
+
+@contextmanager
+def quiet_dask() -> Iterator[None]:
+    """Silence Dask's log while we own the client, since the runner reports failures itself."""
+    with ExitStack() as stack:
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL + 1)
+        yield
 
 
 def worker_count(workers: int | None) -> int:
