@@ -225,6 +225,11 @@ def run(argv: list[str], root: Path, cold: bool) -> tuple[float, int, str]:
     return seconds, peak, errors
 
 
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(case: Case, inputs: Inputs) -> str:
     """Return a case's row of the table."""
     names = {name for _, name, _, _ in Formatter().parse(case.command) if name}
@@ -233,9 +238,8 @@ def measure(case: Case, inputs: Inputs) -> str:
     function = ""
     # The function goes first, so that the command never pays for filling numba's cache.
     if case.call:
-        script = [
-            f"from {module} import {n}" for n, module in IMPORTS.items() if f"{n}(" in case.call
-        ]
+        used = compile(case.call, "call", "exec").co_names
+        script = [f"from {module} import {n}" for n, module in IMPORTS.items() if n in used]
         script += [
             "import sys, time",
             "started = time.perf_counter()",
@@ -245,9 +249,11 @@ def measure(case: Case, inputs: Inputs) -> str:
         python = [sys.executable, "-c", "\n".join(script)]
         errors = run(python, inputs.root, case.cold)[2]
         function = f"{float(errors.rpartition('seconds ')[2].split()[0]):.2f}"
+    before = _children_cpu()
     seconds, peak, _ = run([sys.executable, "-m", "pipeline.cli", *words], inputs.root, case.cold)
     title = case.title.format_map({name: f"{getattr(inputs.args, name):,}" for name in SIZES})
-    return f"| {title} | {seconds:.2f} | {function} | {peak / 1e6:,.0f} |"
+    cpu = _children_cpu() - before
+    return f"| {title} | {seconds:.2f} | {cpu:.2f} | {function} | {peak / 1e6:,.0f} |"
 
 
 def main() -> None:
@@ -264,7 +270,8 @@ def main() -> None:
     for name, sizes in SIZES.items():
         setattr(args, name, getattr(args, name) or sizes[args.full])
 
-    print("| case | command, s | function, s | peak memory, MB |\n| --- | --: | --: | --: |")
+    print("| case | command, s | its CPU, s | function, s | peak memory, MB |")
+    print("| --- | --: | --: | --: | --: |")
     with tempfile.TemporaryDirectory(dir=args.scratch) as root:
         inputs = Inputs(args, Path(root).absolute())
         for case in CASES:

@@ -17,6 +17,7 @@ from synth.errors import InputError
 from synth.images import PathLike
 
 _TEMPLATE_TILE = 110
+_CAPTION_HEIGHT = 12
 _LEAST_SAMPLES = 20
 _MOST_TEMPLATES = 70
 
@@ -48,7 +49,8 @@ def _samples(source: SampleSource, groups: dict[str, list[int]]) -> list[NDArray
 def _templates(source: SampleSource, groups: dict[str, list[int]]) -> list[NDArray[np.uint8]]:
     hypotheses = source.studio.hypotheses
     shown = [build_template(source, hypotheses[i]) for group in groups.values() for i in group]
-    tiles = draw_templates(shown, _TEMPLATE_TILE)
+    margins = ((_CAPTION_HEIGHT, 0), (0, 0), (0, 0))
+    tiles = [np.pad(t, margins, constant_values=255) for t in draw_templates(shown, _TEMPLATE_TILE)]
     for template, tile in zip(shown, tiles, strict=True):
         Pen(tile).caption(template.label, 0, 0, WHITE)
     return tiles
