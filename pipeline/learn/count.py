@@ -108,15 +108,16 @@ def set_thresholds(detector: Detector, best_scores: Mapping[str, NDArray[np.floa
 
 @njit(nogil=True, cache=True)
 def _add_to_histogram(counts: NDArray, sums: NDArray, worst: int) -> None:
-    # Neighbours often share a sum. Two sets of counters halve the wait for the last increment.
-    exact = np.zeros((2, worst + 1), np.uint32)
-    for y in range(0, len(sums) - 1, 2):
-        for x in range(sums.shape[1]):
-            exact[0, sums[y, x]] += np.uint32(1)
-            exact[1, sums[y + 1, x]] += np.uint32(1)
-    if len(sums) % 2:
-        for total in sums[-1]:
-            exact[0, total] += np.uint32(1)
-    step = (len(counts) - 1) / worst
-    for total in range(worst + 1):
-        counts[int(total * step + 0.5)] += exact[0, total] + exact[1, total]
+    # Neighbours often share a bin, and an increment waits for the last one of the same counter. So
+    # eight neighbours each have their own counters.
+    step, width = np.float32((BINS - 1) / worst), sums.shape[1]
+    bins = np.full(width + 7, BINS, np.uint8)
+    counters = np.zeros((BINS + 1, 8), np.uint32)
+    for y in range(len(sums)):
+        for x in range(width):
+            bins[x] = np.int32(np.float32(sums[y, x]) * step + np.float32(0.5))
+        for x in range(0, width, 8):
+            for lane in range(8):
+                counters[bins[np.uintp(x + lane)], lane] += np.uint32(1)
+    for index in range(BINS):
+        counts[index] += counters[index].sum()

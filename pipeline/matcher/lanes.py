@@ -4,7 +4,8 @@ LLVM's auto-vectoriser will not keep sums in registers across a loop over templa
 is most of the speed of scoring. These intrinsics emit plain LLVM vector code, so they compile for
 any CPU. Nothing here checks bounds.
 
-numba's cache misses changes to this file: after one, delete `__pycache__`.
+numba's cache misses changes to a callee in another file. After changing this file, or a kernel in
+`scores` or `curves`, delete `__pycache__`.
 """
 
 from collections.abc import Callable
