@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MAX_ENLARGED_SIDE = 2400
+MAX_ENLARGED_PIXELS = 4_000_000
 _SIZE_TOLERANCE = 1.12  # A template still fits an object that is this much larger or smaller.
 
 
@@ -109,5 +109,7 @@ def plan_zooms(
         if ratio > _SIZE_TOLERANCE:
             steps = math.ceil(math.log(ratio, reach))
             zooms += [anchor * ratio ** (sign * step / steps) for step in range(1, steps + 1)]
-    limit = max(1.0, MAX_ENLARGED_SIDE / max(shape[:2]))
+    # A very thin image counts as wider, since its fields are mostly border.
+    area = max(shape[0] * shape[1], max(shape[:2]) ** 2 / 4)
+    limit = max(1.0, math.sqrt(MAX_ENLARGED_PIXELS / area))
     return sorted({min(zoom, limit) for zoom in zooms}, reverse=True)
