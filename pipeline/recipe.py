@@ -29,13 +29,13 @@ from synth.settings import (
     SceneSettings,
     Settings,
     Several,
-    Share,
     TemplateSettings,
     Variation,
     beside_recipe,
 )
 
 MOST_BYTES = 2**20
+FEWEST_SCENES = 256
 LEARNED_PHOTOS = "learned_photos"  # A detector keeps these digests with its recipe.
 
 _BACKSLASHES = " Write paths with / or in 'single quotes'."
@@ -64,10 +64,8 @@ class DatasetSettings(Settings):
 class VerifierSettings(Settings):
     """How much the verifier learns from."""
 
-    objects: Annotated[Count, Field(ge=256, le=10**6)] = 60_000
-    backgrounds: Annotated[Count, Field(ge=32, le=10**5)] = 6_000
-    passes: Annotated[int, Field(ge=1, le=100)] = 6
-    false_positives: Annotated[Share, Field(gt=0)] = 0.05
+    scenes: Annotated[int, Field(ge=FEWEST_SCENES, le=10**6)] = 70_000
+    passes: Annotated[int, Field(ge=1, le=100)] = 5
 
 
 class Recipe(Settings):
@@ -144,8 +142,7 @@ class Recipe(Settings):
         table = self.to_stored()
         table["samples"] = {key: n and max(round(n * share), 8) for key, n in self.samples}
         if self.verifier:
-            table["verifier"]["objects"] = max(round(self.verifier.objects * share), 256)
-            table["verifier"]["backgrounds"] = max(round(self.verifier.backgrounds * share), 32)
+            table["verifier"]["scenes"] = max(round(self.verifier.scenes * share), FEWEST_SCENES)
         return _validated(table, self.name, Path.cwd())
 
 

@@ -32,7 +32,7 @@ class Stream(IntEnum):
     COUNT = 1
     EVALUATE = 2
     THRESHOLD = 3
-    OBJECTS = 4
+    EXAMPLES = 4
     MINE = 5
     MINE_AGAIN = 6
     CALIBRATE = 7

@@ -137,7 +137,8 @@ def _out_of_frame(
 ) -> Mesh:
     """Return the forearm, continued past the elbow until it leaves the frame."""
     reach = 2 * depth * math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    _draw_out(arm.vertices, past, LIMB_LENGTH - 1e-4, reach, rng.normal(0, 0.5))
+    bend = rng.normal(0, 0.4) if rng.random() < 0.5 else rng.uniform(-2.3, 2.3)
+    _draw_out(arm.vertices, past, LIMB_LENGTH - 1e-4, reach, bend)
     return arm
 
 

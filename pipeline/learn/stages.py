@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 
 from pipeline.learn.count import best_scores_batch, build_detector, count_batch, set_thresholds
+from pipeline.learn.verify import Course, number_views
 from pipeline.matcher import Matcher
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.settings import DEFINITIONS_VERSION
@@ -53,6 +54,8 @@ def learn(
             f"{recipe.name}: learning needs images without an object. Raise samples.background."
         )
     samples = source if data is None else _StoredSamples(source, _dataset(data, source))
+    if recipe.verifier:
+        number_views(source)  # Refuses too many before any work is done.
     if client is None:
         check_renderer(recipe.renderer)
     templates = build_templates(source)
@@ -86,6 +89,9 @@ def learn(
         batches = batches_of(min(recipe.samples.background, _MOST_CALIBRATION_IMAGES), 128)
         best = run.collect("thresholds", _best_scores, batches, shared, detector)
         detector = set_thresholds(detector, best)
+        if recipe.verifier:
+            verifier = Course(run, source, recipe.verifier).learn(templates)
+            detector = replace(detector, verifier=verifier)
         run.publish(*detector.to_arrays())
     return detector
 
