@@ -66,7 +66,7 @@ def calibrated(verifier: Verifier, verdicts: Arrays, false_positive_rate: float)
 
 
 def log_ratio_line(feature: NDArray[np.int64], reference: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Return (labels, 2): slope and intercept of log p(z|H_j) / p(z|H_0), from (labels, bins) counts.
+    """Return each label's slope and intercept of log p(z|H_j) / p(z|H_0), from its counts.
 
     A line reaches into the tail, where the reference's bins are empty, and never falls. Logistic
     regression finds it, since the posterior's log odds are that ratio plus the prior's. The labels

@@ -155,9 +155,8 @@ def _unpack_templates(arrays: Mapping[str, NDArray], labels: list[str]) -> tuple
 
 
 def _unpack_verifier(arrays: Mapping[str, NDArray]) -> "Verifier | None":
-    own = {name: array for name, array in arrays.items() if name.startswith("verifier_")}
-    if not own:
+    if not any(name.startswith("verifier_") for name in arrays):
         return None
     from pipeline.matcher.verifier import Verifier
 
-    return Verifier.from_arrays(own)
+    return Verifier.from_arrays(arrays)

@@ -25,6 +25,8 @@ LOOK_CELLS, LOOK_SIZE = 14, 42.0
 GLANCE_LENGTH = GLANCE_CELLS**2 * CHANNELS
 LOOK_LENGTH = LOOK_CELLS**2 * (CHANNELS + 5)
 
+_SQUARE = np.array([-5, -5, 5, 5])
+
 
 def _region_weights() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return where in a look the object is likely to be, and where it can't be."""
@@ -101,10 +103,10 @@ def squares_of(places: Places) -> NDArray[np.float64]:
 
 def box_offsets(places: Places, boxes: NDArray[np.floating]) -> NDArray[np.float64]:
     """Return (n, 4): each box's sides from its place's centre, in tenths of the place's size."""
-    return (boxes - places[:, [0, 1, 0, 1]]) / places[:, 2:] * 10 - (-5, -5, 5, 5)
+    return (boxes - places[:, [0, 1, 0, 1]]) / places[:, 2:] * 10 - _SQUARE
 
 
 def boxes_from(places: Places, offsets: NDArray[np.floating]) -> NDArray[np.float64]:
     """Undo `box_offsets`. However wild the offsets, a box keeps its place's centre in reach."""
-    sides = np.clip(offsets + (-5, -5, 5, 5), (-10, -10, 0.5, 0.5), (-0.5, -0.5, 10, 10))
+    sides = np.clip(offsets + _SQUARE, (-10, -10, 0.5, 0.5), (-0.5, -0.5, 10, 10))
     return sides * places[:, 2:] / 10 + places[:, [0, 1, 0, 1]]

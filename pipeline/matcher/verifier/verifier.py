@@ -128,7 +128,11 @@ class Verifier:
         look = np.zeros((1, LOOK_LENGTH), np.uint8)
         verifier.proposer(np.zeros((1, GLANCE_LENGTH), np.uint8)).reshape(1)
         verifier.aligner(look).reshape(4)
-        verifier.judge(look).reshape(1 + len(verifier.view_label))
+        z, views = verifier.verdicts(verifier.judge(look).reshape(1, 1 + len(verifier.view_label)))
+        verifier.view_box.reshape(-1, 4)[views]
+        arrays["template_label"][verifier.view_template]
+        if verifier.log_ratio.shape != (z.size, 2) or not 0 < verifier.smallest <= 1:
+            raise ValueError("the verifier's calibration does not fit it")
         return verifier
 
 
