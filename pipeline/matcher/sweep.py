@@ -30,6 +30,7 @@ from pipeline.matcher.scores import sum_two_rows
 STRIPS = 8
 _STRIP_HEIGHT = 4
 _SCOUTS = 48
+_SAMPLE_STEP = 11
 _ROUNDING = 1e-9  # A whole strip is closed only by more overlap than rounding could account for.
 
 # Score, -template, -y and -x: of two entries, the greater is the better.
@@ -74,10 +75,11 @@ def sweep(ground: Ground, goal: Goal, floor: float) -> list[Entry]:
     sums = np.empty((_STRIP_HEIGHT, LANES), np.uint16)
     found = np.empty((STRIPS * _STRIP_HEIGHT * LANES, 3), np.int64)
     best = [(floor, 0, 0, 0)]
-    # Scouting opens the likeliest tile of a few templates, to raise the floor before the real pass.
-    for scouting in (True, False):
+    # Two cheap passes raise the floor for the last: the likeliest tile of a few templates, then all
+    # tiles of a sample. The last goes in order, since neighbouring templates read the same memory.
+    for scouting, step in ((True, count // _SCOUTS | 1), (False, _SAMPLE_STEP), (False, 1)):
         best.clear()
-        for t in range(0, count, count // _SCOUTS | 1 if scouting else 1):
+        for t in range(0, count, step):
             loses_ties = len(best) == goal.wanted and t > -best[0][1]
             needed = np.nextafter(floor, np.inf) if loses_ties else floor
             limit = limit_of(goal.knots, goal.ceilings, t, ground.worst[t], needed)
