@@ -30,7 +30,7 @@ class _Views:
     turn: tuple[int, int, int]
 
 
-_PALM = _Views((0,), (0,), (-36, -18, 0, 18, 36), (20, 16, 6))
+_PALM = _Views((0,), (0,), (-36, -18, 0, 18, 36), (15, 13, 6))
 # Between the axes, so that no template shows a flat model edge-on.
 _UPRIGHT = _Views(tuple(range(15, 360, 30)), (0, 30), (-20, 0, 20), (10, 10, 7))
 # CAD files disagree on which way is up, and a part may lie any way round.

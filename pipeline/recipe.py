@@ -65,7 +65,7 @@ class VerifierSettings(Settings):
     """How much the verifier learns from."""
 
     scenes: Annotated[int, Field(ge=FEWEST_SCENES, le=10**6)] = 70_000
-    passes: Annotated[int, Field(ge=1, le=100)] = 5
+    passes: Annotated[int, Field(ge=1, le=100)] = 6
 
 
 class Recipe(Settings):

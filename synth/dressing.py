@@ -18,7 +18,8 @@ from synth.settings import SceneSettings
 from synth.subject import Part, Subject
 
 _WAVE_NUMBERS = np.array([6, 15, 35, 80])  # of the skin's patches, over the hand's length
-_TINT = np.array([0.04, 0.06, 0.06])  # the most that one wave of them changes red, green and blue
+_TINT = np.array([0.05, 0.11, 0.11])  # the most that one wave of them changes red, green and blue
+_DRIFTS = np.array([(0.15, 0.15, 0.15), (0.03, -0.09, -0.06)])
 
 
 def bare_meshes(subject: Subject, placed: Placed) -> list[Mesh]:
@@ -76,12 +77,13 @@ def random_lighting(scene: SceneSettings, rng: np.random.Generator) -> Lighting:
         y, z = 0.7 * y - high, 0.65 * z - front
         length = math.hypot(x, y, z)
         directions.append((x / length, y / length, z / length))
-    ambient, key, fill = rng.uniform(0.1, 0.65), rng.uniform(0.25, 1.1), rng.uniform(0, 0.45)
+    ambient, key, fill = rng.uniform(0.06, 0.6), rng.uniform(0.25, 1.1), rng.uniform(0, 0.45)
     # A camera sets its exposure by what is lit, and is seldom wrong by much, but for backlight.
     key_lit, fill_lit = (0.15 + 0.65 * max(-z, 0) for _, _, z in directions)
     error = min(0.45 * normal[6] - 0.3, 0.5) - (rng.random() < 0.15) * rng.uniform(0, 2)
     gain = math.exp(error) / (ambient + key * key_lit + fill * fill_lit)
-    warmths = (math.exp(0.11 * value) for value in normal[7:])
+    # Ambient light has bounced off things, and through skin, so shadows tend to be the redder.
+    warmths = map(math.exp, (0.12 + 0.2 * normal[7], 0.12 * normal[8] - 0.06, 0.15 * normal[9]))
     powers = (gain * ambient, gain * key, gain * fill)
     colors = np.array([(p * w, p, p / w) for p, w in zip(powers, warmths, strict=True)], np.float32)
     shadows = rng.random() < scene.shadows
@@ -117,7 +119,9 @@ def _materials(
     if subject.colors == "skin":
         return (_plain(skin_color(rng, scene.skin_tones), rng.uniform(0.45, 0.85)),) * count
     if subject.colors == "random":
-        return tuple(_plain(everyday_color(rng), rng.uniform(0.3, 0.9)) for _ in range(count))
+        return tuple(
+            _plain(0.15 + 0.85 * everyday_color(rng), rng.uniform(0.3, 0.9)) for _ in range(count)
+        )
     return None
 
 
@@ -129,6 +133,8 @@ def _blotched(subject: Subject, rng: np.random.Generator) -> NDArray[np.float32]
     strength = rng.uniform(0.4, 1.5)
     colors = np.sin(mesh.vertices @ waves + rng.uniform(0, 6.3)) @ tints
     colors += mesh.colors * strength + (1 - strength)
+    # Toward the fingertips a hand is often redder, paler or darker than at the wrist.
+    colors += mesh.vertices[:, 1:2] * np.float32(rng.normal(0, 1, 2) @ _DRIFTS / subject.extent)
     return np.maximum(colors, 0.05, out=colors)
 
 

@@ -33,8 +33,10 @@ SAME, OTHER = 0.6, 0.5  # A box with IoU over the first shows the object; under 
 _FRAME = (224, 168)
 _SMALLEST = 48 / _FRAME[1]
 _SIZES = (0.26, 0.8)
-_MINED = 12  # proposals in a frame
+_MINED = 10  # proposals in a frame
 _EMPTY_EVERY = 5
+# Of log width. It leans narrow: wide video is often squeezed into 4:3, and seldom the reverse.
+_STRETCH = (-0.08, 0.15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,7 @@ def mined_rows(
         overlap, nearest = _nearness(proposed, example)
         rows.add("glance", pyramid.glances(proposed[overlap < 0.3][:6]), 0)
         rows.add("glance", pyramid.glances(proposed[overlap > 0.65][:1]), 1)
-        close = np.flatnonzero(overlap >= 0.3)[:3]
+        close = rng.permutation(np.flatnonzero(overlap >= 0.3))[:3]
         _add_loose(rows, pyramid, proposed[close], example.boxes[nearest[close]])
     return rows.arrays()
 
@@ -136,7 +138,7 @@ def _example(
 ) -> _Example:
     """Return a sample stretched sideways, and mirrored if asked and if the templates allow."""
     height, width = sample.image.shape[:2]
-    wider = round(width * math.exp(rng.normal(0, 0.11)))
+    wider = round(width * math.exp(rng.normal(*_STRETCH)))
     image = np.asarray(cv2.resize(sample.image, (wider, height)), np.uint8)
     boxes = np.reshape([o.full_box for o in sample.objects], (-1, 4)) * ((wider / width, 1) * 2)
     own = views[[thing.hypothesis for thing in sample.objects]]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 _BINS = 8
-_SPREAD = np.array([0.22, 0.07, 0.07], np.float32)  # of lightness and tints, within one object
+_SPREAD = np.array([0.3, 0.09, 0.09], np.float32)  # of lightness and tints, within one object
 f32 = np.float32
 
 

@@ -21,8 +21,10 @@ from pipeline.matcher.verifier.network import Floats, Network
 from pipeline.matcher.verifier.proposals import FIRST_LEVEL, propose
 
 WIDE = np.array([1, 1, 1.2])  # The aligner looks from further off, to see what a box leaves out.
-PROPOSALS = 16  # in a 4:3 frame at the default sizes; more where there is more to search
-Z_EDGES = np.linspace(-16, 16, 65)
+PROPOSALS = 12  # in a 4:3 frame at the default sizes; more where there is more to search
+Z_EDGES = np.linspace(-24, 24, 97)
+_ALIGNMENTS = 2
+_PROPOSER_WEIGHT = 0.6  # Its coarse view errs in other ways than the judge, so z takes it in.
 _MOST_PROPOSALS = 512
 _MOST_PIXELS = 4_000_000  # of the finest level
 _NETWORKS = ("proposer", "aligner", "judge")
@@ -55,7 +57,7 @@ class Verifier:
 
     The proposer scores every window of a pyramid. The aligner fits a box to each proposal. The
     judge gives the odds of each view, or of nothing, in that box. A label's feature z is its log
-    odds against all else, and its score is log p(z|H_j) / p(z|H_0).
+    odds against all else, plus a share of the proposer's. Its score is log p(z|H_j) / p(z|H_0).
 
     Attributes
     ----------
@@ -88,7 +90,9 @@ class Verifier:
         area = pyramid.levels[0].image.size / (320 * 240 * 3)
         count = min(round(PROPOSALS * max(area, 1)), _MOST_PROPOSALS)
         boxes = align(pyramid, propose(pyramid, self.proposer, count), self.aligner)
-        z, views = self.verdicts(self.judge(pyramid.looks(places_of(boxes))))
+        places = places_of(boxes)
+        z, views = self.verdicts(self.judge(pyramid.looks(places)))
+        z += _PROPOSER_WEIGHT * self.proposer(pyramid.glances(places))
         boxes, views = boxes.repeat(z.shape[1], axis=0), views.ravel()
         here, own = places_of(boxes), places_of(self.view_box[views])
         scale = here[:, 2] / own[:, 2]
@@ -138,7 +142,10 @@ class Verifier:
 
 def align(pyramid: Pyramid, places: Places, aligner: Network) -> NDArray[np.float64]:
     """Return the (n, 4) boxes fitted to proposals."""
-    return boxes_from(places, aligner(pyramid.looks(places * WIDE)))
+    for _ in range(_ALIGNMENTS):
+        boxes = boxes_from(places, aligner(pyramid.looks(places * WIDE)))
+        places = places_of(boxes)
+    return boxes
 
 
 def overlaps(boxes: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
