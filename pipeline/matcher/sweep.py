@@ -31,10 +31,12 @@ STRIPS = 8
 _STRIP_HEIGHT = 4
 _SCOUTS = 48
 _SAMPLE_STEP = 11
-_ROUNDING = 1e-9  # A whole strip is closed only by more overlap than rounding could account for.
+_ROUNDING = 1e-9  # A whole strip is judged at once only where rounding could not matter.
 
 # Score, -template, -y and -x: of two entries, the greater is the better.
 Entry = tuple[float, int, int, int]
+Box = tuple[float, float, float, float]
+Scale = tuple[float, float]
 
 
 class Ground(NamedTuple):
@@ -58,7 +60,7 @@ class Goal(NamedTuple):
     ceilings: NDArray[np.float32]
     wanted: int
     boxes: NDArray[np.float64]  # (templates, 4) in the level's pixels
-    scale: tuple[float, float]
+    scale: Scale
     kept: NDArray[np.float64]  # (matches, 4) in the image's pixels
     overlap: float
 
@@ -186,16 +188,21 @@ def _least_sum(sums: NDArray) -> int:
 
 
 @_step
-def _spans(goal: Goal, t: int, k: int, axis: int, at: int) -> tuple[float, float]:
-    """Return, along an axis, a placed box's length and how much it shares with kept box k."""
-    start = (goal.boxes[t, axis] + at) * goal.scale[axis]
-    end = (goal.boxes[t, axis + 2] + at) * goal.scale[axis]
-    return end - start, max(min(end, goal.kept[k, axis + 2]) - max(start, goal.kept[k, axis]), 0.0)
+def _box(boxes: NDArray, index: int) -> Box:
+    """Return a box as a tuple, which stays in registers while a loop writes to arrays."""
+    return boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
 
 
 @_step
-def _kept_area(goal: Goal, k: int) -> float:
-    return (goal.kept[k, 2] - goal.kept[k, 0]) * (goal.kept[k, 3] - goal.kept[k, 1])
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+@_step
+def _spans(box: Box, scale: Scale, kept: Box, axis: int, at: int) -> tuple[float, float]:
+    """Return, along an axis, a placed box's length and how much it shares with a kept one."""
+    start, end = (box[axis] + at) * scale[axis], (box[axis + 2] + at) * scale[axis]
+    return end - start, max(min(end, kept[axis + 2]) - max(start, kept[axis]), 0.0)
 
 
 @_step
@@ -204,26 +211,35 @@ def _wholly_suppressed(goal: Goal, t: int, left: int, top: int) -> bool:
 
     The shared width and height each rise and then fall with the position, so the corners decide.
     """
-    for k in range(len(goal.kept)):
-        (width, across), (height, down) = _spans(goal, t, k, 0, left), _spans(goal, t, k, 1, top)
-        across = min(across, _spans(goal, t, k, 0, left + LANES - 1)[1])
-        down = min(down, _spans(goal, t, k, 1, top + _STRIP_HEIGHT - 1)[1])
-        if across * down > (goal.overlap + _ROUNDING) * min(width * height, _kept_area(goal, k)):
+    box, scale = _box(goal.boxes, t), goal.scale
+    for k in range(len(goal.kept) - 1, -1, -1):  # The latest is likeliest to have closed it.
+        kept = _box(goal.kept, k)
+        height, down = _spans(box, scale, kept, 1, top)
+        if down == 0:
+            continue
+        width, across = _spans(box, scale, kept, 0, left)
+        across = min(across, _spans(box, scale, kept, 0, left + LANES - 1)[1])
+        down = min(down, _spans(box, scale, kept, 1, top + _STRIP_HEIGHT - 1)[1])
+        if across * down > (goal.overlap + _ROUNDING) * min(width * height, _area(kept)):
             return True
     return False
 
 
 @_step
 def _close_suppressed(goal: Goal, t: int, left: int, top: int, sums: NDArray) -> None:
+    box, scale, overlap = _box(goal.boxes, t), goal.scale, goal.overlap
+    width, height = (box[2] - box[0]) * scale[0], (box[3] - box[1]) * scale[1]
+    swept = box[0], box[1], box[2] + LANES, box[3] + _STRIP_HEIGHT
     for k in range(len(goal.kept)):
-        first = (goal.boxes[t, 0] + left) * goal.scale[0]
-        last = (goal.boxes[t, 2] + left + LANES) * goal.scale[0]
-        if last < goal.kept[k, 0] or first > goal.kept[k, 2]:
+        kept = _box(goal.kept, k)
+        # Most kept boxes share too little even with all that the box sweeps over in this strip.
+        most = min(_spans(swept, scale, kept, 0, left)[1], width)
+        most *= min(_spans(swept, scale, kept, 1, top)[1], height)
+        if most * (1 + _ROUNDING) <= overlap * min(width * height, _area(kept)):
             continue
-        area = _kept_area(goal, k)
         for y in range(_STRIP_HEIGHT):
-            height, down = _spans(goal, t, k, 1, top + y)
-            for x in range(LANES if down > 0 else 0):
-                width, across = _spans(goal, t, k, 0, left + x)
-                suppressed = across * down > goal.overlap * min(width * height, area)
-                sums[y, x] = CLOSED if suppressed else sums[y, x]
+            tall, down = _spans(box, scale, kept, 1, top + y)
+            for x in range(LANES):
+                wide, across = _spans(box, scale, kept, 0, np.int32(left + x))
+                suppressed = across * down > overlap * min(wide * tall, _area(kept))
+                sums[y, x] |= np.uint16(CLOSED * suppressed)
