@@ -8,7 +8,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from synth.errors import InputError
 
@@ -25,6 +25,15 @@ _SUFFIXES = frozenset(
     # Unreadable, but listed so that a folder of phone photos is reported, not passed over.
     | {".heic", ".heif"}
 )
+_EXIF_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(
@@ -65,7 +74,7 @@ def as_pixels(image: ImageLike) -> NDArray[np.uint8]:
         return _read(image, None, None)
     if isinstance(image, Image.Image):
         _check_size(*image.size, "the image")
-        return _from_pil(ImageOps.exif_transpose(image))
+        return _from_pil(_upright(image))
     return _from_array(np.asarray(image), "the image")
 
 
@@ -126,8 +135,7 @@ def _read(
                 width, height = (math.ceil(side * shrink) for side in image.size)
                 image.draft(None, (width, height))
             _fix_colour_key(image)
-            ImageOps.exif_transpose(image, in_place=True)
-            return _from_pil(image, name)
+            return _from_pil(_upright(image), name)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -150,6 +158,13 @@ def _check_size(width: int, height: int, name: str) -> None:
 
 def _too_large(name: str) -> InputError:
     return InputError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Like `ImageOps.exif_transpose`, which writes all tags back and fails on any mistyped one."""
+    image.load()  # A TIFF turns itself as it loads, and drops the tag.
+    turn = _EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _fix_colour_key(image: Image.Image) -> None:

@@ -69,6 +69,15 @@ def test_exif_orientation_is_applied(tmp_path, rgb, orientation, suffix):
             assert np.abs(image.astype(int) - rgb).mean() < 4
 
 
+def test_a_mistyped_exif_tag_does_not_keep_a_photo_from_turning(tmp_path):
+    orientation = struct.pack("<HHI4s", 0x0112, 3, 1, b"\6")
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=exif)
+    with Image.open(tmp_path / "a.jpg") as opened:
+        assert read_image(tmp_path / "a.jpg").shape == as_rgb(opened).shape == (8, 4, 3)
+
+
 def test_transparency_lies_over_white():
     rgba = np.array([[[10, 20, 30, 255], [10, 20, 30, 0], [0, 0, 0, 128]]], np.uint8)
     expected = [[[10, 20, 30], [255, 255, 255], [127, 127, 127]]]
