@@ -8,8 +8,9 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
+from pipeline.disk import write_whole
 from pipeline.model_info import printable
-from pipeline.outputs import prepare_folder, write_whole
+from pipeline.outputs import prepare_folder
 from synth.errors import InputError
 from synth.model.load import load_model
 from synth.model.meshes import PLAIN

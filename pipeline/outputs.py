@@ -5,7 +5,6 @@ while a photo, texture or page that happens to lie at the same path is safe.
 """
 
 import os
-import uuid
 from io import BytesIO
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
+from pipeline.disk import write_whole
 from synth.errors import InputError
 
 MARK = "made by chamferlab"
@@ -55,18 +55,6 @@ def prepare_output(output: str | os.PathLike[str], suffixes: tuple[str, ...]) ->
         raise InputError(f"{path}: this exists, and chamferlab did not make it. Name another file.")
     prepare_folder(path.parent)
     return path
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file, so that an interruption leaves what was there before."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: can't write this file ({error.strerror or error}).") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def encode_picture(pixels: NDArray[np.uint8], suffix: str) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from pipeline.disk import write_whole
 from pipeline.evaluation import plots
 from pipeline.evaluation.figures import Evaluation
 from pipeline.evaluation.scenes import Scenes
@@ -16,7 +17,7 @@ from pipeline.evaluation.trials import Rows
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.match import Match
 from pipeline.matcher.matcher import Matcher
-from pipeline.outputs import MARK, encode_picture, write_whole
+from pipeline.outputs import MARK, encode_picture
 from pipeline.pictures.overlay import add_matches
 from pipeline.pictures.pen import PALETTE, Pen
 from pipeline.pictures.sheet import TILE, draw_templates, spread_over_labels

@@ -12,12 +12,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.disk import explained
 from pipeline.export import coco, yolo
 from pipeline.export.entry import Entry
 from pipeline.export.splits import SPLITS, split_by_photo
 from pipeline.progress import progress_bar
 from pipeline.stores.dataset import Dataset
-from pipeline.stores.folder import LocalFolder, Location, explained, open_folder
+from pipeline.stores.folder import LocalFolder, Location, open_folder
 from pipeline.stores.header import WORK
 from pipeline.stores.lock import hold_lock
 from pipeline.stores.output import is_vacant

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import pipeline
 import synth
 from pipeline.runner.parcel import Parcel, unpack
-from pipeline.stores.folder import PARTIAL, explained
+from pipeline.disk import PARTIAL, explained
 from synth.errors import InputError
 from synth.photos import Photo
 

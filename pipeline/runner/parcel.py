@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from pipeline.stores.folder import explained
+from pipeline.disk import explained
 from synth.photos import Photo
 
 _LARGE = 2**20  # bytes from which an array gets a file of its own

@@ -9,7 +9,7 @@ from pathlib import Path
 import dask.config
 from distributed.diskutils import WorkSpace
 
-from pipeline.stores.folder import explained
+from pipeline.disk import explained
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import numpy as np
 from numcodecs import CRC32C, VLenUTF8, Zstd
 from numpy.typing import NDArray
 
-from pipeline.stores.folder import Bytes
+from pipeline.disk import Bytes
 
 TEXT = "string"
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")

@@ -4,22 +4,18 @@ Keys are relative paths written with `/`. A file appears whole or not at all, an
 is an `InputError` that names the store.
 """
 
-import errno
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pipeline.disk import Bytes, explained, write_whole
 from synth.errors import InputError
 
 Location: TypeAlias = str | os.PathLike[str]
-Bytes: TypeAlias = bytes | bytearray | memoryview
-
-PARTIAL = ".partial"  # ends the name of a file that is still being written
 
 
 @dataclass(frozen=True)
@@ -44,18 +40,9 @@ class LocalFolder:
         """Write files. `durable` ones have reached the disk itself when this returns."""
         for key, data in files.items():
             path = self.path / key
-            partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
             with explained(self.name, "write"):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    with partial.open("wb") as file:
-                        file.write(data)
-                        if durable:
-                            file.flush()
-                            os.fsync(file.fileno())
-                    partial.replace(path)
-                finally:
-                    partial.unlink(missing_ok=True)
+            write_whole(path, data, durable=durable, name=self.name)
 
     def move(self, targets: Mapping[str, str]) -> None:
         """Move each key to its target, replacing what is there."""
@@ -156,18 +143,3 @@ def open_folder(location: Location) -> Folder:
     if any(character in name for character in "*?["):
         raise InputError(f"{name}: fsspec reads *, ? and [ as patterns. Choose a URL without them.")
     return RemoteFolder(name)
-
-
-@contextmanager
-def explained(name: object, action: str, caught: type[Exception] = OSError) -> Iterator[None]:
-    """Turn a failure to read or write `name` into an `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except caught as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            advice = "Free some space and run the same command again."
-            raise InputError(f"{name}: the disk is full. {advice}") from error
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise InputError(f"{name}: can't {action} there: {cause}.") from error

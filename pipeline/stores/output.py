@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pipeline.stores.chunks import NAME
-from pipeline.stores.folder import PARTIAL, Folder, LocalFolder, Location, open_folder
+from pipeline.disk import is_partial
+from pipeline.stores.folder import Folder, LocalFolder, Location, open_folder
 from pipeline.stores.header import WORK, Header, read_attributes, read_header
 from pipeline.stores.lock import LOCK, hold_lock
 from synth.errors import InputError
@@ -41,7 +42,7 @@ def claim_output(
     _inspect(folder, kind, fingerprint, overwrite=True)
     with hold_lock(folder) as check_held:
         existing = _inspect(folder, kind, fingerprint, overwrite)
-        folder.remove(filter(_is_partial, folder.names()))
+        folder.remove(filter(is_partial, folder.names()))
         yield Output(folder, kind, fingerprint, existing, check_held)
 
 
@@ -49,11 +50,7 @@ def is_vacant(folder: Folder) -> bool:
     """Say whether a folder is absent, or holds only what a run or the system leaves about."""
     if isinstance(folder, LocalFolder) and folder.path.is_file():
         return False
-    return all(name in _IGNORED or _is_partial(name) for name in folder.names())
-
-
-def _is_partial(name: str) -> bool:
-    return name.startswith(".") and name.endswith(PARTIAL) and len(name) == 33 + len(PARTIAL)
+    return all(name in _IGNORED or is_partial(name) for name in folder.names())
 
 
 def _inspect(folder: Folder, kind: str, fingerprint: str, overwrite: bool) -> Header | None:
