@@ -1,13 +1,11 @@
 """Searches files and folders of photos on all cores, and yields the results in order."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +14,13 @@ from pipeline.matcher.match import Match
 from pipeline.outputs import is_ours, is_replaceable, prepare_folder, write_picture
 from pipeline.pictures.overlay import draw_matches, split_strokes
 from pipeline.pictures.pen import Links
+from pipeline.threads import map_in_order, usable_cores
 from synth.errors import InputError
 from synth.images import PathLike, list_images, read_image
 
 if TYPE_CHECKING:
     from pipeline.matcher import Matcher
     from pipeline.matcher.drawing import Finder
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 _OVERLAY_SUFFIX = ".matches.jpg"
 _LONGEST_STEM = 220  # bytes; with a number and the suffix, within the 255 of a file name
@@ -105,31 +101,6 @@ def list_photos(photos: PathLike | Iterable[PathLike], output: PathLike | None) 
     return [p for p in paths if p in named or not (inside(p.parent) and is_ours(p))]
 
 
-def _map_in_order(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int | None = None
-) -> Generator[_Result]:
-    """Like `Executor.map`, which would run ahead of a slow reader and hold every result."""
-    threads = threads or _cores()
-    pending: deque[Future[_Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 4 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    """Return how many cores this process may use, which in a container or job is not all."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def _search_photos(
     search: Callable[[NDArray[np.uint8]], list[Match]],
     photos: PathLike | Iterable[PathLike],
@@ -153,7 +124,7 @@ def _search_photos(
             write_picture(overlay, draw_matches(image, matches, links))
         return PhotoResult(path, matches, overlay)
 
-    return _map_in_order(search_one, paths, threads)
+    return map_in_order(search_one, paths, threads or usable_cores(), ahead=4)
 
 
 def _name_overlays(paths: list[Path], folder: Path) -> dict[Path, Path]:

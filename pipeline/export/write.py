@@ -1,10 +1,7 @@
 """Write a dataset's images and labels into a folder, whole or not at all."""
 
 import logging
-import os
-from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -22,6 +19,7 @@ from pipeline.stores.folder import LocalFolder, Location, open_folder
 from pipeline.stores.header import WORK
 from pipeline.stores.lock import hold_lock
 from pipeline.stores.output import is_vacant
+from pipeline.threads import map_in_order, usable_cores
 from synth.errors import InputError, suggest
 
 FORMATS = {"coco": coco, "yolo": yolo}
@@ -29,6 +27,7 @@ FORMATS = {"coco": coco, "yolo": yolo}
 _MARK = ".chamferlab-export"
 _OURS = ("data.yaml", "annotations", "labels", "images")
 _GROUP = 16  # images for each job of the thread pool
+_MOST_THREADS = 16
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 log = logging.getLogger(__name__)
@@ -84,16 +83,17 @@ def _write_images(
         (folder / "images" / entry.split / entry.file_name).write_bytes(encoded.data)
         return entry
 
-    threads = min(os.cpu_count() or 1, 16)
-    ahead: deque[Future[list[Entry]]] = deque()
-    with ThreadPoolExecutor(threads) as pool, progress_bar("export", len(samples)) as bar:
-        for start in range(0, len(samples), _GROUP):
-            stop = min(start + _GROUP, len(samples))
-            ahead.append(pool.submit(list, map(write, range(start, stop))))
-            while len(ahead) > (2 * threads if stop < len(samples) else 0):
-                entries = ahead.popleft().result()
-                bar.update(len(entries))
-                yield from entries
+    def write_group(start: int) -> list[Entry]:
+        return [write(index) for index in range(start, min(start + _GROUP, len(samples)))]
+
+    starts, threads = range(0, len(samples), _GROUP), min(usable_cores(), _MOST_THREADS)
+    with (
+        progress_bar("export", len(samples)) as bar,
+        closing(map_in_order(write_group, starts, threads, ahead=2)) as groups,
+    ):
+        for entries in groups:
+            bar.update(len(entries))
+            yield from entries
 
 
 @contextmanager
