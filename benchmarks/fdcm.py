@@ -48,11 +48,8 @@ class Hit(NamedTuple):
 class PeerSettings:
     """openfdcm's parameters; by default those of its README."""
 
-    template_lines: int = 4
-    scene_lines: int = 4
     depth: int = 30
     coefficient: float = 5.0
-    penalty: float = 1.5
 
 
 OURS = {
@@ -61,7 +58,8 @@ OURS = {
 }
 PEERS = {
     "openfdcm, its README's settings": PeerSettings(),
-    "openfdcm, tuned on even photos": PeerSettings(4, 30, 12, 40.0, 1.75),
+    # Faster, and as accurate on the even photos. More scene lines or a steeper penalty gain little.
+    "openfdcm, 12 orientations": PeerSettings(depth=12, coefficient=40.0),
 }
 
 
@@ -117,10 +115,14 @@ class Race:
         self.per_drawing: dict[str, list[float]] = defaultdict(list)
 
     def run_ours(self, name: str, finders: list[Finder], edge_map: NDArray[np.uint8]) -> None:
-        self.per_image[name].append(0)  # Nothing is shared between drawings.
+        start = time.process_time()
+        boundaries = Boundaries(edge_map, edge_map=True)
+        for size in SETTINGS.min_size * 2.0 ** np.arange(5):  # Octaves are made on first use.
+            boundaries.at(SETTINGS.resolution / (size * min(boundaries.shape)))
+        self.per_image[name].append(time.process_time() - start)
         for finder in finders:
             start = time.process_time()
-            matches = finder.find(Boundaries(edge_map, edge_map=True), TOP)
+            matches = finder.find(boundaries, TOP)
             self.per_drawing[name].append(time.process_time() - start)
             self.found[name][finder.label].append(matches)
 
@@ -130,9 +132,9 @@ class Race:
         peer, settings = import_peer(), PEERS[name]
         pool = peer.ThreadPool(1)
         parameters = peer.Dt3CpuParameters(settings.depth, settings.coefficient, 1.5)
-        searcher = peer.DefaultSearch(settings.template_lines, settings.scene_lines)
+        searcher = peer.DefaultSearch(4, 4)
         strategy = peer.DefaultMatch(), searcher, peer.BatchOptimize(10, pool)
-        penalty = peer.ExponentialPenalty(settings.penalty)
+        penalty = peer.ExponentialPenalty(1.5)
         start = time.process_time()
         features = peer.build_cpu_featuremap(scene, parameters, pool)
         self.per_image[name].append(time.process_time() - start)
