@@ -9,7 +9,7 @@ import pytest
 import trimesh
 from PIL import Image, ImageDraw
 
-from pipeline.cli.parser import build_parser
+from pipeline.cli.parser import parse_arguments
 from pipeline.recipe import load_recipe
 from pipeline.samples import SampleSource
 
@@ -72,7 +72,7 @@ def test_commands_parse(page):
     script = "\n".join(blocks(page, "sh", "bash")).replace("\\\n", " ")
     for line in re.findall(r"^(?:\S*/)?chamferlab ([^|>&;\n]*)", script, re.MULTILINE):
         if "--help" not in line:
-            assert build_parser().parse_args(shlex.split(line, comments=True)).run
+            assert parse_arguments(shlex.split(line, comments=True)).run
 
 
 @each_page_with()

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from pipeline.cli import commands
-from pipeline.cli.parser import build_parser
+from pipeline.cli.parser import parse_arguments
 from synth.errors import InputError
 
 # As shells report the signals behind them.
@@ -19,11 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         # A name that the terminal can't spell must not end a batch.
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = build_parser()
-    arguments = parser.parse_args(argv)
-    if "" in (sys.argv[1:] if argv is None else argv):
-        # As a path, an unset shell variable would stand for the current folder.
-        parser.error("an argument is empty")
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_stderr()
     try:
         status = arguments.run(arguments)

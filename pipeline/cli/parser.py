@@ -1,7 +1,7 @@
 """What users may type."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from pipeline.cli import commands
@@ -31,8 +31,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser. Its result's `run` is the command to call with that result."""
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    """Return a command line's arguments, whose `run` is the command to call with them."""
     parser = _Parser(
         prog="chamferlab",
         description="Turn a 3D model into a working detector, with no labelled photo.",
@@ -59,7 +59,15 @@ def build_parser() -> argparse.ArgumentParser:
         )
         command.set_defaults(run=run)
         add_arguments(command)
-    return parser
+    if "" in words:
+        # As a path, an unset shell variable would stand for the current folder.
+        parser.error("an argument is empty")
+    if not words or words[0] not in subparsers.choices:
+        return parser.parse_args(words)
+    command = subparsers.choices[words[0]]
+    arguments, left_over = command.parse_known_args(words[1:])
+    # An option between two photos needs the second way, which can lose a "--" that comes first.
+    return command.parse_intermixed_args(words[1:]) if left_over else arguments
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +80,7 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 
 def _new(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", metavar="FILE", required=True, help="glTF, GLB, URDF, OBJ, STL or PLY"
+        "--model", metavar="FILE", required=True, help="glTF, GLB, URDF, OBJ, STL, PLY or DAE"
     )
     _add_output(parser, "RECIPE.toml")
     _add_outside(parser)

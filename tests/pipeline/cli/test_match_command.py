@@ -31,6 +31,14 @@ def test_without_top_only_what_passes_is_listed(run, tiny_detector):
     assert run("match", tiny_detector, "wall.png", "--top", 2).out.count("score") == 2
 
 
+def test_options_may_stand_between_photos(run, tiny_detector, photos):
+    (photos / "2.png").rename("-2.png")
+    words = "photos/1.png", "--top", 1, "photos/0.png", "--json", "--", "-2.png"
+    lines = run("match", tiny_detector, *words).json
+    assert [Path(line["image"]).name for line in lines] == ["1.png", "0.png", "-2.png"]
+    assert [len(line["matches"]) for line in lines] == [1, 1, 1]
+
+
 def test_a_corrupt_photo_is_reported_and_the_rest_matched(run, tiny_detector, photos):
     (photos / "1.png").write_bytes((photos / "1.png").read_bytes()[:300])
     result = run("match", tiny_detector, photos, "--top", 1, "--json", status=1)
