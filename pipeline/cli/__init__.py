@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from pipeline.cli import commands
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_stderr()
     try:
-        status = arguments.run(arguments)
+        status = _run(arguments)
         print(end="", flush=True)
         return status or 0
     except InputError as error:
@@ -39,6 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {cause}." if error.filename else f"{cause}.")
     except MemoryError:
         return _fail("out of memory. Use fewer workers or threads, or smaller inputs.")
+
+
+def _run(arguments: Namespace) -> int | None:
+    if arguments.run not in commands.COMPILING:  # Importing numba would slow the others down.
+        return arguments.run(arguments)
+    from pipeline.cli.compiling import announce_compiling
+
+    with announce_compiling():
+        return arguments.run(arguments)
 
 
 def _fail(message: str, status: int = 1) -> int:

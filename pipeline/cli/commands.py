@@ -1,6 +1,7 @@
 """Each command: one call of a public function, and the printing of its result.
 
-The imports are inside the functions, so that a command loads only what it uses.
+`parser` says what each does. A command returns its exit status, or None for 0. The imports are
+inside the functions, so that a command loads only what it uses.
 """
 
 import json
@@ -115,6 +116,10 @@ def info(args: Namespace) -> None:
         from pipeline.model_info import describe_model
 
         print(describe_model(args.path, allow_outside=args.allow_outside))
+
+
+# Those that run numba's kernels. The demo gives its own notice.
+COMPILING = (new, preview, render, learn, match, find, evaluate)
 
 
 def _recipe(args: Namespace) -> "Recipe":

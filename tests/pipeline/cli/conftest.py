@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -24,6 +25,7 @@ def run(capsys, tmp_path, monkeypatch):
             actual = stop.code
         out, err = capsys.readouterr()
         assert actual == status, err
+        err = re.sub(r"(?m)^Compiling .*\n", "", err)  # That depends on numba's cache.
         lines = [json.loads(line) for line in out.splitlines()] if "--json" in words else None
         return SimpleNamespace(out=out, err=err, json=lines)
 

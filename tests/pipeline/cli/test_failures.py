@@ -5,7 +5,11 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import numba
 import pytest
+
+from pipeline.cli.compiling import announce_compiling
+from pipeline.matcher import Matcher
 
 COMMAND = [sys.executable, "-m", "pipeline.cli"]
 
@@ -35,6 +39,8 @@ COMMAND = [sys.executable, "-m", "pipeline.cli"]
         ("evaluate DETECTOR --labels missing.csv --seed 1", 1, "--seed is for renders"),
         ("demo missing.jpg", 1, "missing.jpg"),
         ("info missing.glb", 1, "missing.glb"),
+        ("info missing.zarr", 1, "no such store"),
+        ("match ~nobody-here.zarr photos", 1, "no such store"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(
@@ -56,6 +62,16 @@ def test_version(run):
     assert run("--version").out == f"chamferlab {version('chamferlab')}\n"
 
 
+def test_compiling_is_announced_once_and_only_when_it_happens(caplog):
+    caplog.set_level("INFO", "pipeline")
+    kernel = numba.njit(lambda x: x + 1)
+    for values, lines in (((1, 1.5), 1), ((2, 2.5), 0)):
+        caplog.clear()
+        with announce_compiling():
+            assert [kernel(value) for value in values] == [value + 1 for value in values]
+        assert caplog.text.count("Compiling") == lines
+
+
 def imported_by(*words):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
@@ -72,6 +88,7 @@ def test_commands_import_only_what_they_use(tiny_detector, photos):
 @pytest.fixture
 def long_batch(tiny_detector, photos):
     """A `match` that has printed its first line, and has more to print than a pipe holds."""
+    Matcher.open(tiny_detector).match(photos / "0.png", top=3)  # Fills numba's cache.
     for index in range(4, 300):
         (photos / f"{index}.png").hardlink_to(photos / "0.png")
     with subprocess.Popen(
