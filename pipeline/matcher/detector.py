@@ -88,12 +88,15 @@ class Detector:
     @classmethod
     def from_arrays(cls, attrs: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> "Detector":
         """Return the detector that `to_arrays` took apart. `arrays` has no dimension names."""
-        if (version := attrs.get("definitions_version")) != DEFINITIONS_VERSION:
+        version = attrs.get("definitions_version")
+        if type(version) is int and version > DEFINITIONS_VERSION:
             raise InputError(
-                f"the detector was learned with version {version} of the edge and score "
-                f"definitions, and this release has version {DEFINITIONS_VERSION}. Learn it again."
+                f"the detector has version {version} of the edge and score definitions, newer than "
+                f"this chamferlab knows ({DEFINITIONS_VERSION}). Upgrade chamferlab."
             )
         try:
+            if type(version) is not int or version < 1:
+                raise ValueError("it has no version of the definitions")
             templates = _unpack_templates(arrays, attrs["labels"])
             if attrs["frame"] < 1:
                 raise ValueError("the frame has no size")

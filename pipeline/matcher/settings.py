@@ -5,8 +5,10 @@ from typing import Literal, get_args
 
 from synth.errors import InputError, suggest
 
-# Raise this whenever resampling, edges, fields or scores would give another number for the same
-# image: the histograms of older detectors are void from then on.
+# The version of resampling, edges, fields, scores and the verifier's features. A stored detector
+# must match in every later release as it did when it was learned. So a change that would give
+# another number for the same image raises this, and keeps the old code for detectors that store an
+# older version. Only a newer version is refused.
 DEFINITIONS_VERSION = 1
 
 Cost = Literal["oriented", "ocm", "ocm-sine", "dcm"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.matcher import Matcher
+from pipeline.matcher import Detector, Matcher
 from pipeline.stores import write_arrays
 from synth.errors import InputError
 
@@ -21,6 +21,16 @@ def test_a_stored_detector_comes_back_whole(shapes, shape_matcher, tmp_path):
     assert repr(matcher.match(image, 3)) == repr(shape_matcher.match(image, 3))
 
 
+def test_only_newer_definitions_are_refused(shape_detector, monkeypatch):
+    attrs, named = shape_detector.to_arrays()
+    arrays = {name: array for name, (_, array) in named.items()}
+    version = attrs["definitions_version"]
+    with pytest.raises(InputError, match=r"newer than .* Upgrade chamferlab"):
+        Detector.from_arrays(attrs | {"definitions_version": version + 1}, arrays)
+    monkeypatch.setattr("pipeline.matcher.detector.DEFINITIONS_VERSION", version + 1)
+    assert Detector.from_arrays(attrs, arrays).labels == shape_detector.labels
+
+
 def replaced(name, change):
     return lambda _, arrays: arrays.update(
         {name: (("changed", *arrays[name][0][1:]), change(arrays[name][1]))}
@@ -31,6 +41,7 @@ def replaced(name, change):
     "damage",
     [
         lambda attrs, _: attrs.update(definitions_version=999),
+        lambda attrs, _: attrs.pop("definitions_version"),
         lambda attrs, _: attrs.update(labels=[]),
         lambda attrs, _: attrs.update(frame=0),
         lambda attrs, _: attrs["settings"].update(unknown=1),
