@@ -1,7 +1,7 @@
 """A model made ready for scenes: its classes, its looks, and its object apart from its limb."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from synth.hand.gestures import GestureTable, add_gestures
 from synth.model.load import load_model
 from synth.model.model import Material, Mesh, Model
 from synth.model.textures import decode_texture
+from synth.model.vertices import remeshed
 from synth.settings import ModelSettings
 
 DEFAULT_GESTURES = ("open", "fist", "point", "victory", "thumb")
@@ -29,16 +30,7 @@ class Part:
     def of(cls, mesh: Mesh, chosen: NDArray[np.bool_]) -> "Part":
         """Return the part made of the chosen faces."""
         rows, faces = np.unique(mesh.faces[chosen], return_inverse=True)
-        part = replace(
-            mesh,
-            vertices=mesh.vertices[rows],
-            faces=faces.reshape(-1, 3).astype(np.int32),
-            normals=mesh.normals[rows],
-            uv=mesh.uv[rows],
-            colors=mesh.colors[rows],
-            face_material=mesh.face_material[chosen],
-        )
-        return cls(part, rows)
+        return cls(remeshed(mesh, rows, faces.reshape(-1, 3), mesh.face_material[chosen]), rows)
 
 
 @dataclass(frozen=True, eq=False)

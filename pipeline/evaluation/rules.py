@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Box = tuple[float, float, float, float]
+from synth.sample import Box
 
 
 @dataclass(frozen=True)

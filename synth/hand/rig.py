@@ -23,6 +23,7 @@ class Rig:
 
     @classmethod
     def of(cls, model: Model) -> "Rig":
+        """Return a model's skeleton in its bind pose."""
         skin = model.skin
         count, influences = skin.vertex_bones.shape
         places = np.arange(count).repeat(influences), skin.vertex_bones.ravel()

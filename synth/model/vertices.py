@@ -5,25 +5,32 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from synth.model.model import Model
+from synth.model.model import Mesh, Model
+
+
+def remeshed(
+    mesh: Mesh, source: NDArray[np.integer], faces: NDArray, face_material: NDArray
+) -> Mesh:
+    """Return the mesh with new `faces`, whose vertex `i` is a copy of the old `source[i]`."""
+    return replace(
+        mesh,
+        vertices=mesh.vertices[source],
+        normals=mesh.normals[source],
+        uv=mesh.uv[source],
+        colors=mesh.colors[source],
+        faces=np.ascontiguousarray(faces, np.int32),
+        face_material=np.ascontiguousarray(face_material, np.int32),
+    )
 
 
 def take_vertices(
     model: Model, source: NDArray[np.integer], faces: NDArray, face_material: NDArray
 ) -> Model:
-    """Return the model with new `faces`, whose vertex `i` is a copy of the old `source[i]`."""
-    mesh, skin = model.mesh, model.skin
+    """Like `remeshed`, for a whole model: its skin, morph targets and limb follow."""
+    skin = model.skin
     return replace(
         model,
-        mesh=replace(
-            mesh,
-            vertices=mesh.vertices[source],
-            normals=mesh.normals[source],
-            uv=mesh.uv[source],
-            colors=mesh.colors[source],
-            faces=np.ascontiguousarray(faces, np.int32),
-            face_material=np.ascontiguousarray(face_material, np.int32),
-        ),
+        mesh=remeshed(model.mesh, source, faces, face_material),
         skin=replace(
             skin, vertex_bones=skin.vertex_bones[source], vertex_weights=skin.vertex_weights[source]
         ),
