@@ -222,7 +222,10 @@ class Scan:
         settings = self.matcher.detector.settings
         assert verifier is not None
         if self.native:
-            raise InputError('the measure "verified" always searches its own range of sizes.')
+            raise InputError(
+                'the measure "verified" has no search at the native size. '
+                'Drop that, or choose the measure "data".'
+            )
         found = verifier.search(self.image, smallest=self.smallest)
         labels = np.array([templates[index].label for index in found.template])
         sure = min(verifier.threshold, floor) if top is None else verifier.threshold

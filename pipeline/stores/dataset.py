@@ -47,10 +47,7 @@ class Dataset:
         self._specs = self.layout.specs(self._count)
         for name, spec in self._specs.items():
             check_metadata(folder, f"{name}/{ROOT}", spec)
-        self.fields = tuple(self._specs if fields is None else fields)
-        for name in self.fields:
-            if name not in self._specs:
-                raise InputError(f'{folder.name}: has no "{name}". {suggest(name, self._specs)}')
+        self.fields = tuple(map(self._checked, self._specs if fields is None else fields))
         sizes = [
             one.chunk_bytes for one in self._specs.values() if not one.sharded and one.dtype != TEXT
         ]
@@ -85,10 +82,15 @@ class Dataset:
 
     def column(self, name: str) -> NDArray[Any]:
         """Return an array of labels for all samples, such as `box` or `background`."""
-        if self._specs[name].sharded:
+        if self._specs[self._checked(name)].sharded:
             raise InputError(f'"{name}" may not fit in memory. Read it by sample, or with Dask.')
         files = range(-(-len(self) // self.layout.rows))
         return np.concatenate([self._read_labels(name, file) for file in files])[: len(self)]
+
+    def _checked(self, name: str) -> str:
+        if name not in self._specs:
+            raise InputError(f'{self.folder.name}: has no "{name}". {suggest(name, self._specs)}')
+        return name
 
     def _row(self, index: SupportsIndex, names: Iterable[str]) -> dict[str, Any]:
         number = operator.index(index)

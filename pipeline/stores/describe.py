@@ -1,6 +1,10 @@
 """What `chamferlab info` prints about a store."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
 
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.detector import read_arrays
@@ -14,9 +18,11 @@ _MOST_CHECKED = 1024  # batches
 
 
 def is_store(path: Location) -> bool:
-    """Say whether `path` is a folder or a URL, as a store is and a model file is not."""
+    """Say whether `path` is a folder, a URL or named .zarr, as a model file is not."""
     folder = open_folder(path)
-    return not isinstance(folder, LocalFolder) or folder.path.is_dir()
+    if not isinstance(folder, LocalFolder):
+        return True
+    return folder.path.is_dir() or folder.path.suffix == ".zarr"
 
 
 def describe_store(path: Location) -> str:
@@ -38,8 +44,7 @@ def describe_store(path: Location) -> str:
             specs = dataset.layout.specs(len(dataset))
             table = {name: (one.dtype, one.dimensions, one.shape) for name, one in specs.items()}
         else:
-            read_arrays(path)
-            facts |= _detector_facts(header)
+            facts |= _detector_facts(*read_arrays(path))
             table = {
                 n: (e["dtype"], e["dimensions"], e["shape"]) for n, e in header.contents.items()
             }
@@ -77,12 +82,14 @@ def _dataset_facts(folder: Folder, dataset: Dataset) -> dict[str, str]:
     }
 
 
-def _detector_facts(header: Header) -> dict[str, str]:
-    thresholds = header.attrs.get("thresholds", {})
+def _detector_facts(attrs: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> dict[str, str]:
+    thresholds = dict(attrs.get("thresholds", {}))
+    if "verifier_threshold" in arrays:
+        thresholds["verified"] = float(arrays["verifier_threshold"])
     facts = {
-        "templates": "".join(map(str, header.contents.get("template_label", {}).get("shape", ()))),
-        "labels": ", ".join(header.attrs.get("labels", ())),
+        "templates": str(len(arrays.get("template_label", ())) or ""),
+        "labels": ", ".join(attrs.get("labels", ())),
         "thresholds": ", ".join(f"{name} {value:.3g}" for name, value in thresholds.items()),
-        "verifier": "yes" if any(n.startswith("verifier_") for n in header.contents) else "no",
+        "verifier": "yes" if "verified" in thresholds else "no",
     }
     return {name: text for name, text in facts.items() if text}

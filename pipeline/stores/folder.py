@@ -139,7 +139,8 @@ def open_folder(location: Location) -> Folder:
     name = os.fspath(location)
     path = name.removeprefix("file://")
     if "://" not in path:
-        return LocalFolder(name, Path(path).expanduser().absolute())
+        # Path.expanduser would raise on a name such as "~old.zarr".
+        return LocalFolder(name, Path(os.path.expanduser(path)).absolute())  # noqa: PTH111
     if any(character in name for character in "*?["):
         raise InputError(f"{name}: fsspec reads *, ? and [ as patterns. Choose a URL without them.")
     return RemoteFolder(name)

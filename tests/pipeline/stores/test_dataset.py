@@ -37,6 +37,8 @@ def test_items_suit_a_data_loader(small_dataset):
     assert list(Dataset.open(small_dataset, ["image", "label"])[0]) == ["image", "label"]
     with pytest.raises(IndexError):
         dataset[260]
+    with pytest.raises(InputError, match='Did you mean "label"'):
+        Dataset.open(small_dataset).column("labels")
     with pytest.raises(InputError, match='Did you mean "box"'):
         Dataset.open(small_dataset, ["boxs"])
 

@@ -54,3 +54,9 @@ def test_a_detector_is_not_replaced_unasked(small_detector):
         with pytest.raises(InputError, match="overwrite"):
             write_arrays(small_detector, {}, {}, fingerprint=fingerprint)
     assert "counts" in read_arrays(small_detector)[1]
+
+
+def test_a_description_gives_every_measures_threshold(tmp_path):
+    arrays = {"verifier_threshold": ((), np.array(2.5))}
+    write_arrays(tmp_path / "d.zarr", {"thresholds": {"data": 7.0}}, arrays)
+    assert "data 7, verified 2.5" in describe_store(tmp_path / "d.zarr")
