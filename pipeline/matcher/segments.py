@@ -202,7 +202,7 @@ def _search(
                     first = sums[np.uintp(rows[y, i, 0] + columns[x, i, 0])]
                     last = sums[np.uintp(rows[y, i, 1] + columns[x, i, 1])]
                     total += np.uint16(last - first) * weights[i]
-                bound = total
+                bound = float(total)
                 if total <= limits[y, x]:
                     result[y, x] = total + 0.5
             bounds[x] = bound
