@@ -2,6 +2,7 @@
 
 import math
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -163,7 +164,10 @@ def _too_large(name: str) -> InputError:
 def _upright(image: Image.Image) -> Image.Image:
     """Like `ImageOps.exif_transpose`, which writes all tags back and fails on any mistyped one."""
     image.load()  # A TIFF turns itself as it loads, and drops the tag.
-    turn = _EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    try:
+        turn = _EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):  # A viewer ignores EXIF that it can't read.
+        return image
     return image if turn is None else image.transpose(turn)
 
 

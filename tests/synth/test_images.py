@@ -78,6 +78,13 @@ def test_a_mistyped_exif_tag_does_not_keep_a_photo_from_turning(tmp_path):
         assert read_image(tmp_path / "a.jpg").shape == as_rgb(opened).shape == (8, 4, 3)
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("exif", [b"not a TIFF header", b"II*\0"])
+def test_unreadable_exif_is_passed_over(tmp_path, suffix, exif):
+    Image.new("RGB", (8, 4)).save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0" + exif)
+    assert read_image(tmp_path / f"a.{suffix}").shape == (4, 8, 3)
+
+
 def test_transparency_lies_over_white():
     rgba = np.array([[[10, 20, 30, 255], [10, 20, 30, 0], [0, 0, 0, 128]]], np.uint8)
     expected = [[[10, 20, 30], [255, 255, 255], [127, 127, 127]]]
