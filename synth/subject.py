@@ -24,7 +24,7 @@ class Part:
     """Some faces of a model, as a mesh of their own."""
 
     mesh: Mesh
-    rows: NDArray[np.intp]  # which of the model's vertices those of `mesh` are
+    rows: NDArray[np.integer]  # which of the model's vertices those of `mesh` are
 
     @classmethod
     def of(cls, mesh: Mesh, chosen: NDArray[np.bool_]) -> "Part":

@@ -6,7 +6,7 @@ each with a tighter bound for the next sweep.
 """
 
 import heapq
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -199,7 +199,7 @@ def _area(box: Box) -> float:
 
 
 @_step
-def _spans(box: Box, scale: Scale, kept: Box, axis: int, at: int) -> tuple[float, float]:
+def _spans(box: Box, scale: Scale, kept: Box, axis: int, at: Any) -> tuple[float, float]:
     """Return, along an axis, a placed box's length and how much it shares with a kept one."""
     start, end = (box[axis] + at) * scale[axis], (box[axis + 2] + at) * scale[axis]
     return end - start, max(min(end, kept[axis + 2]) - max(start, kept[axis]), 0.0)
@@ -239,7 +239,7 @@ def _close_suppressed(goal: Goal, t: int, left: int, top: int, sums: NDArray) ->
             continue
         for y in range(_STRIP_HEIGHT):
             tall, down = _spans(box, scale, kept, 1, top + y)
-            for x in range(LANES):
+            for x in range(LANES):  # In 32 bits, which AVX2 can turn into floats.
                 wide, across = _spans(box, scale, kept, 0, np.int32(left + x))
                 suppressed = across * down > overlap * min(wide * tall, _area(kept))
                 sums[y, x] |= np.uint16(CLOSED * suppressed)

@@ -13,11 +13,11 @@ import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client
 
+from pipeline.disk import explained
 from pipeline.runner import on_worker
 from pipeline.runner.local import LocalClient, local_cluster, quiet_dask, worker_count
 from pipeline.runner.parcel import Parcel, Shared, pack
 from pipeline.runner.scratch import scratch_folder
-from pipeline.disk import explained
 from synth.errors import InputError
 
 ClientLike: TypeAlias = Client | str | None

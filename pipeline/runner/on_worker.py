@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 
 import pipeline
 import synth
-from pipeline.runner.parcel import Parcel, unpack
 from pipeline.disk import PARTIAL, explained
+from pipeline.runner.parcel import Parcel, unpack
 from synth.errors import InputError
 from synth.photos import Photo
 

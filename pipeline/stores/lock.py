@@ -11,8 +11,8 @@ from itertools import count
 
 from filelock import FileLock, Timeout
 
-from pipeline.stores.folder import Folder, LocalFolder, RemoteFolder
 from pipeline.disk import explained
+from pipeline.stores.folder import Folder, LocalFolder, RemoteFolder
 from synth.errors import InputError
 
 LOCK = ".lock"

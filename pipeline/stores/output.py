@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pipeline.stores.chunks import NAME
 from pipeline.disk import is_partial
+from pipeline.stores.chunks import NAME
 from pipeline.stores.folder import Folder, LocalFolder, Location, open_folder
 from pipeline.stores.header import WORK, Header, read_attributes, read_header
 from pipeline.stores.lock import LOCK, hold_lock
