@@ -22,6 +22,7 @@ from pydantic import (
 from pipeline.matcher.settings import MatchSettings
 from synth.errors import InputError, suggest
 from synth.hand.gestures import GestureTable, PoseTable
+from synth.model.files import MODEL_SUFFIXES
 from synth.settings import (
     Intrinsics,
     ModelSettings,
@@ -184,6 +185,8 @@ def load_recipe(recipe: "Recipe | str | PathLike[str]", **overrides: Any) -> Rec
 
 
 def _read_table(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in MODEL_SUFFIXES:
+        raise InputError(f"{path}: is a 3D model. Make its recipe with `chamferlab new --model`.")
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path}: over 1 MB, so it is no recipe. Give a TOML file.")

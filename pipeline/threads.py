@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -20,12 +22,14 @@ def map_in_order(
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead * threads:
+        # These threads fill the cores. BLAS's own on top of them would only spin.
+        with threadpool_limits(1, "blas"):
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > ahead * threads:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.learn.examples import OTHER, Arrays, best_overlaps
-from pipeline.matcher.verifier.verifier import Z_EDGES, Verifier
+from pipeline.learn.count import threshold_for
+from pipeline.learn.examples import OTHER, best_overlaps
+from pipeline.matcher.verifier.verifier import Z_CENTRES, Z_EDGES, Verifier
+from pipeline.runner.checkpoints import Arrays
 from pipeline.samples import Role, SampleSource, Stream
 
 
@@ -55,13 +57,12 @@ def calibrated(verifier: Verifier, verdicts: Arrays, false_positive_rate: float)
     )
     line = log_ratio_line(feature, reference)
     best = (verdicts["best_on_empty"] * line[:, 0] + line[:, 1]).max(axis=1)
-    highest_refused = np.quantile(best, 1 - false_positive_rate, method="higher")
     return replace(
         verifier,
         feature_counts=feature,
         reference_counts=reference,
         log_ratio=line,
-        threshold=float(np.nextafter(highest_refused, np.inf)),
+        threshold=threshold_for(best, false_positive_rate),
     )
 
 
@@ -75,10 +76,9 @@ def log_ratio_line(feature: NDArray[np.int64], reference: NDArray[np.int64]) -> 
     from sklearn.linear_model import LogisticRegression
 
     labels, bins = feature.shape
-    centres = (Z_EDGES[1:] + Z_EDGES[:-1]) / 2
-    table = np.column_stack([np.tile(centres, labels), np.eye(labels).repeat(bins, axis=0) * 0.3])
+    table = np.column_stack([np.tile(Z_CENTRES, labels), np.eye(labels).repeat(bins, axis=0) * 0.3])
     # A trace of each kind at its own end keeps the fit defined for the smallest runs.
-    right, wrong = feature + 0.01 * (centres > 0), reference + 0.01 * (centres < 0)
+    right, wrong = feature + 0.01 * (Z_CENTRES > 0), reference + 0.01 * (Z_CENTRES < 0)
     model = LogisticRegression(max_iter=1000).fit(
         np.vstack([table, table]),
         np.repeat([1, 0], len(table)),

@@ -100,10 +100,13 @@ def set_thresholds(detector: Detector, best_scores: Mapping[str, NDArray[np.floa
     for measure, scores in best_scores.items():
         if len(scores) == 0:
             raise InputError("thresholds are set on images without an object. Ask for some.")
-        rate = detector.settings.false_positive_rate
-        highest_refused = np.quantile(scores, 1 - rate, method="higher")
-        thresholds[measure] = float(np.nextafter(highest_refused, np.float32(np.inf)))
+        thresholds[measure] = threshold_for(scores, detector.settings.false_positive_rate)
     return replace(detector, thresholds=thresholds)
+
+
+def threshold_for(scores: NDArray[np.floating], rate: float) -> float:
+    """Return the lowest threshold that at most a share `rate` of the scores reach."""
+    return float(np.nextafter(np.quantile(scores, 1 - rate, method="higher"), np.inf))
 
 
 @njit(nogil=True, cache=True)

@@ -22,10 +22,9 @@ from pipeline.matcher.verifier.features import Places, Pyramid, box_offsets, pla
 from pipeline.matcher.verifier.network import Network
 from pipeline.matcher.verifier.proposals import propose
 from pipeline.matcher.verifier.verifier import WIDE, align, overlaps, search_pyramid
+from pipeline.runner.checkpoints import Arrays
 from pipeline.samples import Role, SampleSource, Stream
 from synth.sample import Sample
-
-Arrays = dict[str, NDArray]
 
 SAME, OTHER = 0.6, 0.5  # A box with IoU over the first shows the object; under the second, not.
 

@@ -15,7 +15,7 @@ from pipeline.runner import open_run
 from pipeline.runner.cluster import ClientLike
 from pipeline.samples import Role, SampleSource, Stream, batches_of
 from pipeline.stores.dataset import Dataset
-from pipeline.stores.folder import Location
+from pipeline.stores.folder import LocalFolder, Location, open_folder
 from pipeline.templates import build_templates
 from synth.errors import InputError
 from synth.render import check_renderer
@@ -53,6 +53,8 @@ def learn(
         raise InputError(
             f"{recipe.name}: learning needs images without an object. Raise samples.background."
         )
+    if data is not None and _address(data) == _address(output):
+        raise InputError(f"{output}: is the dataset to learn from. Name another output.")
     samples = source if data is None else _StoredSamples(source, _dataset(data, source))
     if recipe.verifier:
         number_views(source)  # Refuses too many before any work is done.
@@ -127,6 +129,11 @@ def _dataset(data: Location, source: SampleSource) -> Dataset:
             " Render it again without --count, which adds the rest."
         )
     return dataset
+
+
+def _address(location: Location) -> object:
+    folder = open_folder(location)
+    return folder.path.resolve() if isinstance(folder, LocalFolder) else folder.name.rstrip("/")
 
 
 def _fingerprint(source: SampleSource) -> str:

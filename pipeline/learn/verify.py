@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.learn.calibrate import calibrated, calibration_scenes, verdict_rows
-from pipeline.learn.examples import Arrays, drawn_rows, mined_rows, small_scenes
+from pipeline.learn.examples import drawn_rows, mined_rows, small_scenes
 from pipeline.learn.fit import Design, fit_network, mean_of
 from pipeline.matcher.templates import Template
 from pipeline.matcher.verifier.network import Network
 from pipeline.matcher.verifier.verifier import Z_EDGES, Verifier
 from pipeline.recipe import VerifierSettings
+from pipeline.runner.checkpoints import Arrays
 from pipeline.runner.run import Run, Task
 from pipeline.samples import SampleSource, Stream, batches_of
 from synth.errors import InputError

@@ -104,12 +104,8 @@ class Run:
         fields = dict.fromkeys(field for part in whole for field in part)
         return {field: _join([p.pop(field) for p in whole if field in p]) for field in fields}
 
-    def single(self, name: str, task: Task, *args: Any) -> Arrays:
-        """Return the arrays from `task(*args)`, run on one thread of one worker."""
-        return self.together({name: (task, *args)})[name]
-
     def together(self, jobs: Mapping[str, tuple[Any, ...]]) -> dict[str, Arrays]:
-        """Run several `single` tasks side by side, each given as name: (task, *args)."""
+        """Run tasks side by side, each on one thread and given as name: (task, *args)."""
         keys = {name: self._key(name, ()) for name in jobs}
         found = {name: self._checkpoints.load(key) for name, key in keys.items()}
         done = {name: arrays for name, arrays in found.items() if arrays is not None}

@@ -108,7 +108,7 @@ def test_the_manual_describes_every_key():
     page = "".join(
         (docs / f"{name}.md").read_text("utf-8") for name in ("recipes", "matching", "hands")
     )
-    tables = [Recipe, *(table for name, table in TABLES.items() if name != "verifier")]
+    tables = [Recipe, *TABLES.values()]
     keys = {key for table in tables for key in table.model_fields}
     keys |= {field.name for field in fields(MatchSettings)}
     assert not sorted(keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", page)))))

@@ -33,7 +33,7 @@ def _region_weights() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     y, x = (np.indices((2 * LOOK_CELLS,) * 2) + 0.5 - LOOK_CELLS) * 4 / LOOK_SIZE
     radius = np.hypot(x, y).ravel()
     inside, outside = np.exp(-((radius / 0.42) ** 4)), np.clip(radius - 0.75, 0, 0.25)
-    return np.float32(inside / inside.sum()), np.float32(outside / outside.sum())
+    return (inside / inside.sum()).astype(np.float32), (outside / outside.sum()).astype(np.float32)
 
 
 _INSIDE, _OUTSIDE = _region_weights()

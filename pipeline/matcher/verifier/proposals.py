@@ -9,11 +9,12 @@ from pipeline.matcher.verifier.features import GLANCE_CELLS, GLANCE_SIZE, Places
 from pipeline.matcher.verifier.network import Floats, Network
 
 FIRST_LEVEL = 2  # The finer ones serve only for closer looks.
+_SURE = 0.0  # log odds
 _MARGIN = 3  # cells past the frame, so that an object may be partly outside it
 
 
-def propose(pyramid: Pyramid, network: Network, count: int) -> Places:
-    """Return up to `count` places, best first, no two of them nearly the same."""
+def propose(pyramid: Pyramid, network: Network, count: int, most: int = 0) -> Places:
+    """Return the best `count` places, no two nearly the same; up to `most` if more look sure."""
     weights = network.layers[0][0].reshape(GLANCE_CELLS, GLANCE_CELLS * CHANNELS, -1)
     found = []
     for level in pyramid.levels[FIRST_LEVEL:]:
@@ -33,7 +34,7 @@ def propose(pyramid: Pyramid, network: Network, count: int) -> Places:
         middle = GLANCE_CELLS * CELL / 2
         found.append(_peaks(scores, x0 + middle, y0 + middle, *level.scale))
     peaks = np.concatenate(found)
-    return _distinct(peaks[np.argsort(-peaks[:, 3], kind="stable")], count)
+    return _distinct(peaks[np.argsort(-peaks[:, 3], kind="stable")], count, max(count, most))
 
 
 @njit(nogil=True, cache=True)
@@ -68,11 +69,13 @@ def _peaks(scores: Floats, x0: float, y0: float, scale_x: float, scale_y: float)
 
 
 @njit(nogil=True, cache=True)
-def _distinct(peaks: Places, count: int) -> Places:
+def _distinct(peaks: Places, count: int, most: int) -> Places:
     """Return the first places that lie apart from all earlier ones of their own size."""
-    kept = np.empty((count, 3))
+    kept = np.empty((most, 3))
     n = 0
     for peak in peaks:
+        if n >= (most if peak[3] > _SURE else count):
+            break
         fresh = True
         for other in kept[:n]:
             near = max(abs(peak[0] - other[0]), abs(peak[1] - other[1])) < 0.2 * peak[2]
@@ -80,6 +83,4 @@ def _distinct(peaks: Places, count: int) -> Places:
         if fresh:
             kept[n] = peak[:3]
             n += 1
-            if n == count:
-                break
     return kept[:n]

@@ -23,6 +23,8 @@ from pipeline.matcher.verifier.proposals import FIRST_LEVEL, propose
 WIDE = np.array([1, 1, 1.2])  # The aligner looks from further off, to see what a box leaves out.
 PROPOSALS = 12  # in a 4:3 frame at the default sizes; more where there is more to search
 Z_EDGES = np.linspace(-24, 24, 97)
+Z_CENTRES = (Z_EDGES[1:] + Z_EDGES[:-1]) / 2
+_CROWDED = 8  # times as many, at most, in a photo full of likely objects
 _ALIGNMENTS = 2
 _PROPOSER_WEIGHT = 0.6  # Its coarse view errs in other ways than the judge, so z takes it in.
 _MOST_PROPOSALS = 512
@@ -85,11 +87,13 @@ class Verifier:
     threshold: float
 
     def search(self, image: NDArray[np.uint8], smallest: float | None = None) -> Candidates:
-        """Return the candidates of an RGB image. Their number does not depend on its content."""
+        """Return the candidates of an RGB image."""
         pyramid = search_pyramid(image, smallest or self.smallest)
         area = pyramid.levels[0].image.size / (320 * 240 * 3)
         count = min(round(PROPOSALS * max(area, 1)), _MOST_PROPOSALS)
-        boxes = align(pyramid, propose(pyramid, self.proposer, count), self.aligner)
+        boxes = align(
+            pyramid, propose(pyramid, self.proposer, count, _CROWDED * count), self.aligner
+        )
         places = places_of(boxes)
         z, views = self.verdicts(self.judge(pyramid.looks(places)))
         z += _PROPOSER_WEIGHT * self.proposer(pyramid.glances(places))
@@ -115,6 +119,7 @@ class Verifier:
             f"verifier_{name}": (dimensions, np.asarray(getattr(self, name)))
             for name, dimensions in _DIMENSIONS.items()
         }
+        arrays["verifier_z"] = ("verifier_z",), Z_CENTRES
         for network in _NETWORKS:
             for name, array in getattr(self, network).to_arrays(f"verifier_{network}").items():
                 layer = int(name.rpartition("_")[2])

@@ -41,7 +41,7 @@ def test_large_arguments_and_photos_travel_in_pieces(remote, recipe, monkeypatch
     held_before = remote.run(lambda: set(on_worker._held))
     rows, photos = np.arange(2**18), PhotoSet.from_folder(recipe.backgrounds, 50)
     with open_run(None, "", client=remote) as run:
-        result = run.single("fit", task, rows, run.share(photos))
+        result = run.together({"fit": (task, rows, run.share(photos))})["fit"]
     assert result["sum"] == rows.sum()
     np.testing.assert_array_equal(result["photo"], photos.load(3))
     assert result["at"] != photos.photos[3].location
@@ -57,7 +57,7 @@ def test_another_version_is_refused(remote):
     try:
         refusal = pytest.raises(ClusterError, match=r"has chamferlab 0\.0\.1 .* same version")
         with refusal, open_run(None, "", client=remote) as run:
-            run.single("fit", dict)
+            run.together({"fit": (dict,)})
     finally:
         remote.run(pretend, on_worker.version("chamferlab"))
 
@@ -68,7 +68,7 @@ def test_nobody_at_the_address_is_a_clear_error():
         for address in (f"tcp://127.0.0.1:{ours.getsockname()[1]}", "nonsense://127.0.0.1:1"):
             refusal = pytest.raises(ClusterError, match="can't connect")
             with refusal, open_run(None, "", client=address) as run:
-                run.single("fit", dict)
+                run.together({"fit": (dict,)})
 
 
 def test_a_tls_cluster_through_a_life_of_mishaps(new_remote, tmp_path, wait_until):

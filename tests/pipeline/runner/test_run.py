@@ -37,7 +37,7 @@ def test_stages_equal_plain_python(either, tmp_path):
         shared = run.share(table)
         sums = run.reduce("count", count, BATCHES, shared, 9)
         rows = run.collect("mine", mine, BATCHES, {"squares": shared})
-        fit = run.single("fit", lambda rows: {"total": rows["file"].sum()}, rows)
+        fit = run.together({"fit": (lambda rows: {"total": rows["file"].sum()}, rows)})["fit"]
         assert run.reduce("none", count, []) == run.collect("none", mine, []) == {}
         with pytest.raises(InputError, match="unfinished"):
             read_arrays(tmp_path / "out")
@@ -118,7 +118,7 @@ def test_a_finished_store_needs_no_work_and_survives_a_failed_overwrite(local, t
         pass
     for _ in range(2):
         with open_run(path, "two", client=local, overwrite=True) as run:
-            drawn = run.single("draw", lambda: {"id": uuid.uuid4().hex})["id"].item()
+            drawn = run.together({"draw": (lambda: {"id": uuid.uuid4().hex},)})["draw"]["id"].item()
             (tmp_path / drawn).mkdir(exist_ok=True)
         assert read_arrays(path)[0]["fingerprint"] == "one"
     assert len(list(tmp_path.iterdir())) == 2  # The second attempt resumed the first.
@@ -136,9 +136,9 @@ def test_retries_are_bounded_and_mend_a_passing_fault(local, tmp_path):
 
     with open_run(None, "", client=local) as run:
         with pytest.raises(RuntimeError, match="flaky"):
-            run.single("fit", task, tmp_path, 99)
+            run.together({"fit": (task, tmp_path, 99)})
         assert len(list(tmp_path.iterdir())) == MAX_FAILURES
-        assert run.single("fit", task, tmp_path, MAX_FAILURES + 2)["ok"]
+        assert run.together({"fit": (task, tmp_path, MAX_FAILURES + 2)})["fit"]["ok"]
         with pytest.raises(TypeError, match="cast"):
             run.reduce("floats", lambda _: {"x": 0.5}, BATCHES[:1])
 
@@ -185,7 +185,7 @@ def test_a_killed_worker_is_replaced_but_not_for_ever(tmp_path, monkeypatch):
         assert run.reduce("count", task, BATCHES, run.share(np.arange(100)))["sum"] == 4950
         monkeypatch.setattr(cluster_module, "MAX_DEATHS", 0)
         with pytest.raises(ClusterError, match=r"keep dying \(exit status 9\)"):
-            run.single("fit", os._exit, 9)
+            run.together({"fit": (os._exit, 9)})
 
 
 @pytest.mark.parametrize("options", [{"workers": 0}, {"workers": 2, "client": "tcp://x:1"}])

@@ -68,9 +68,9 @@ def test_a_detector_on_s3_resumes_and_is_replaced(s3, url, local):
 
     s3.call_s3("put_object", Bucket="bucket", Key=url.removeprefix("s3://bucket/") + "/")
     with open_run(url, "one", client=local) as run:
-        first = run.single("draw", draw)
+        first = run.together({"draw": (draw,)})["draw"]
     with open_run(url, "one", client=local) as run:
-        assert run.single("draw", draw) == first
+        assert run.together({"draw": (draw,)})["draw"] == first
         run.publish({}, {"old": (("n",), np.arange(3)), "older": ((), np.int8(1))})
     with pytest.raises(InputError, match="another fingerprint"), open_run(url, "two"):
         pass
