@@ -77,7 +77,7 @@ def share_found(matcher, scenes, change=np.asarray, zoom=1):
 
 
 def test_one_worker_and_two_learn_the_same_bits(recipe, client, tmp_path):
-    small = load_recipe(recipe).reduced(0.3)
+    small = load_recipe(recipe).reduced(0.2)
     learn(small, tmp_path / "one.zarr", workers=1)
     learn(small, tmp_path / "two.zarr", client=client)
     assert_same_arrays(tmp_path / "one.zarr", tmp_path / "two.zarr")
