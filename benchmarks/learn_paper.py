@@ -2,8 +2,8 @@
 
     python benchmarks/learn_paper.py [--workers 2] [--share 1.0]
 
-The product runs whole, from the recipe to build/paper.zarr. The plain job is timed on a sample in one
-process, and is then credited with perfect scaling over the workers and with no start-up.
+The product runs whole, from the recipe to build/paper.zarr. The plain job is timed on a sample in
+one process, and is then credited with perfect scaling over the workers and with no start-up.
 """
 
 import argparse
