@@ -155,8 +155,8 @@ def _tube_faces(rim_angles: NDArray[np.float64], angles: NDArray[np.float64]) ->
     count = len(rim_angles)
     grid = count + np.arange(_RINGS * _AROUND).reshape(_RINGS, _AROUND)
     after = np.roll(grid, -1, axis=1)
-    zipped, upper, lower = [], count - 1, grid[0, -1]
-    for vertex in np.argsort(np.append(rim_angles, angles), kind="stable"):
+    zipped, upper, lower = [], count - 1, int(grid[0, -1])
+    for vertex in np.argsort(np.append(rim_angles, angles), kind="stable").tolist():
         zipped.append((upper, vertex, lower))
         upper, lower = (vertex, lower) if vertex < count else (upper, vertex)
     bands = [

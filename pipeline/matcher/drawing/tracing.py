@@ -59,11 +59,12 @@ def _normalised(ink: NDArray[np.bool_]) -> NDArray[np.uint8]:
 
 
 def _strokes(ink: NDArray[np.uint8]) -> list[NDArray[np.float64]]:
-    count, blobs = cv2.connectedComponents(ink)
+    count, numbered = cv2.connectedComponents(ink)
+    blobs = numbered.astype(np.intp)
     pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _PEN_RADIUS + 1,) * 2)
     solid = cv2.morphologyEx(ink, cv2.MORPH_OPEN, pen, borderValue=0) > 0
     is_filled = np.bincount(blobs[solid], minlength=count) > 0.3 * np.bincount(blobs.ravel())
-    filled = is_filled[blobs.astype(np.intp)]
+    filled = is_filled[blobs]
     borders, _ = cv2.findContours(filled.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     paths = [np.concatenate([border, border[:1]]).reshape(-1, 2) for border in borders]
     paths += follow(skeletonize((ink > 0) & ~filled))
