@@ -1,7 +1,7 @@
 """Labelled images into Zarr: speed against a plain pyrender loop, scaling, memory and task costs.
 
     python benchmarks/datasets.py [BACKGROUNDS]                                  # a quick look
-    python benchmarks/datasets.py [BACKGROUNDS] --count 30000 --memory 10000 100000
+    python benchmarks/datasets.py [BACKGROUNDS] --count 20000 --memory 10000 100000
 
 Each render is the whole command, start-up included. The plain loop is timed without its start-up.
 An image takes about 0.2 MB of the temporary folder, which `TMPDIR` chooses.
@@ -204,7 +204,8 @@ def main() -> None:
 
     rows = [("plain pyrender loop, 1 core", f"{plain:.0f}", "1", "", "", "")]
     for (count, workers), one in zip(runs, results, strict=True):
-        ratios = f"{one.rate / plain:.1f}", f"{one.rate / results[0].rate:.2f}"
+        scaling = f"{one.rate / results[0].rate:.2f}" if count == arguments.count else ""
+        ratios = f"{one.rate / plain:.1f}", scaling
         title = f"render --count {count} --workers {workers}"
         rows.append((title, f"{one.rate:.0f}", *ratios, f"{one.driver:.0f}", f"{one.worker:.0f}"))
     print_table(("320×240", "images/s", "× plain", "× 1 worker", "driver MB", "worker MB"), rows)

@@ -23,9 +23,9 @@ def main() -> None:
     benchmarks = {
         "dense_maps": [args.data],
         "linemod": [args.data],
-        "fdcm": [args.data],
+        "fdcm": [args.data, "--photos", "30"],
         "learn_paper": [],
-        "datasets": [backgrounds, "--count", "30000", "--memory", "10000", "100000"],
+        "datasets": [backgrounds, "--count", "20000", "--memory", "10000", "100000"],
         "accuracy": [args.data, HANDS],
         "interfaces": ["--full", "--detector", HANDS],
     }

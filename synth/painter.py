@@ -52,7 +52,7 @@ def paint(sheet: NDArray[np.uint8], photo: NDArray[np.uint8], blots: list[Blot])
     cv2.cvtColor(canvas, cv2.COLOR_RGBA2RGB, dst=sheet)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def _paint(
     canvas: NDArray[np.uint32], width: int, photo: NDArray[np.uint32], blots: Floats
 ) -> None:
@@ -98,7 +98,7 @@ def _bars(t: float) -> float:
     return min(max(_wave(t) * float32(3), -_ONE), _ONE)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def _shape(blot: Floats, work: Floats, count: int) -> None:
     """Fill the last two rows of `work` with cover and shade, from positions in its first two."""
     along, down, us, vs, cover, shade = work[0], work[1], work[2], work[3], work[4], work[5]
@@ -151,7 +151,7 @@ def _blended(
     return uint32(int32(below + (value - below) * cover + _HALF)) << uint32(shift)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def _fill(
     blot: Floats,
     work: Floats,

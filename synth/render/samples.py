@@ -90,7 +90,7 @@ def _states(nearness: Floats, step: float) -> NDArray[np.uint8]:
     return states
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def resolve(
     samples: NDArray[np.int32],
     light: Floats,

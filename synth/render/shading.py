@@ -21,7 +21,7 @@ def _mix(values: Floats, i: int, j: int, k: int, a: float, b: float, c: float, a
     return a * values[i, axis] + b * values[j, axis] + c * values[k, axis]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def interpolate(
     samples: NDArray[np.int32],
     screen: NDArray[np.float64],
@@ -63,7 +63,7 @@ def interpolate(
     return surface
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def illuminate(
     surface: Floats, ambient: Floats, directions: Floats, lights: Floats, key_shares: Floats
 ) -> Floats:

@@ -22,7 +22,7 @@ def key_light_shares(
     return _unshadowed(heights, into.astype(np.float32), points)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"})
 def _light_frame(vertices: Floats, toward: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the (3, 4) way to the map's column, row and height, all in cells."""
     into = np.zeros((3, 4))
@@ -69,7 +69,7 @@ def _clear(height: float, caster: float) -> float:
     return min(max((height - caster) * float32(0.5), float32(0)), float32(1))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"})
 def _unshadowed(heights: Floats, into: Floats, points: Floats) -> Floats:
     shares, flat = np.ones(points.shape[1], np.float32), heights.ravel()
     for s in range(len(shares)):
@@ -92,7 +92,7 @@ def _unshadowed(heights: Floats, into: Floats, points: Floats) -> Floats:
     return shares
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def hollows(depth: Floats, reach: int, focal: float) -> Floats:
     """Return the share of light that each pixel keeps, given what stands in front around it.
 

@@ -18,7 +18,7 @@ _FAINT = 0.35  # Contrast is not raised beyond that of noise.
 f32 = np.float32
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def sample_planes(
     image: NDArray[np.uint8], x0: float, y0: float, step: float, height: int, width: int
 ) -> Floats:
@@ -61,7 +61,7 @@ def sample_planes(
     return planes
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def cell_channels(planes: Floats) -> NDArray[np.uint8]:
     """Return (rows, columns, CHANNELS) for planes that have 3 more pixels on every side."""
     rows, columns = (planes.shape[1] - 6) // CELL, (planes.shape[2] - 6) // CELL
@@ -93,7 +93,7 @@ def cell_channels(planes: Floats) -> NDArray[np.uint8]:
     return cells
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def _pooled(planes: Floats, rows: int, columns: int) -> Floats:
     """Return each cell's edge strength by direction, then its three mean colours.
 

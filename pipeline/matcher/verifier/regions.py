@@ -11,7 +11,7 @@ _SPREAD = np.array([0.3, 0.09, 0.09], np.float32)  # of lightness and tints, wit
 f32 = np.float32
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def region_maps(
     planes: Floats, inside: Floats, outside: Floats, likeness: NDArray, shading: NDArray
 ) -> None:
