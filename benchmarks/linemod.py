@@ -94,7 +94,7 @@ class Linemod:
         self.detector.readClasses(["all"], str(BUILD / "%s.yml"))
 
     def raw(self, image: Image, threshold: float) -> Sequence:
-        """Return linemod's own sorted matches. The image's sides must be multiples of 80."""
+        """Return linemod's sorted matches. It crashes unless width % 160 and height % 80 are 0."""
         return self.detector.match([image], threshold)[0]
 
     def match(self, image: Image, zooms: Sequence[float], overlap: float) -> list[Found]:
@@ -105,7 +105,7 @@ class Linemod:
             found = []
             for level in levels:
                 # It places no template within 40 pixels of the border, nor over it.
-                below, beside = (80 + -side % 80 for side in level.image.shape[:2])
+                below, beside = (80 + -side % 160 for side in level.image.shape[:2])
                 padded = np.pad(level.image, ((80, below), (80, beside), (0, 0)), "edge")
                 for match in self.raw(padded, threshold)[:3000]:
                     template = self.templates[match.template_id]
