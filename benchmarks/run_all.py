@@ -27,7 +27,7 @@ def main() -> None:
         "learn_paper": [],
         "datasets": [backgrounds, "--count", "20000", "--memory", "10000", "100000"],
         "accuracy": [args.data, HANDS],
-        "interfaces": ["--full", "--detector", HANDS],
+        "interfaces": ["--full", "--detector", HANDS, "--exported", "2000", "--samples", "200"],
     }
     for name in args.names or benchmarks:
         if HANDS in benchmarks[name]:
