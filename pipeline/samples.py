@@ -1,7 +1,5 @@
 """A recipe's numbered samples. Each is a pure function of the recipe, its seed and its number."""
 
-import hashlib
-import json
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -14,7 +12,7 @@ import numpy as np
 from pipeline.recipe import LEARNED_PHOTOS, Recipe
 from synth import scene
 from synth.backgrounds import BLOCK, Backgrounds, default_photos
-from synth.digest import content_digest
+from synth.digest import digest_values
 from synth.errors import InputError
 from synth.photos import PhotoSet
 from synth.placement import Hypothesis, list_hypotheses
@@ -129,20 +127,24 @@ class SampleSource:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that decides the samples: never paths, the count or matcher settings."""
-        counts = self.recipe.samples
+        """A hash of all that decides the samples: never paths, the count or matcher settings.
+
+        Settings at their defaults are left out, so that a release may add one and still take up
+        the stores of the last.
+        """
+        counts, sampling = self.recipe.samples, {"seed", "renderer", "scene", "dataset"}
         mix = (self.learn_count, counts.reference, counts.background)
         facts = {
             "version": scene.VERSION,
-            "settings": self.recipe.model_dump(include={"seed", "renderer", "scene", "dataset"}),
+            "settings": self.recipe.model_dump(include=sampling, exclude_defaults=True),
             "stream": self.stream,
             "mix": [count // math.gcd(*mix) for count in mix],
             "photos": self.photos.digest,
             "collages": self.backgrounds.collages,
-            "models": [content_digest(subject) for subject in self.studio.subjects],
-            "hypotheses": [(h.label, h.size, h.view, h.mirrored) for h in self.studio.hypotheses],
+            "models": [subject.digest for subject in self.studio.subjects],
+            "hypotheses": [(h.subject, h.size, h.view, h.mirrored) for h in self.studio.hypotheses],
         }
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+        return digest_values(facts)
 
     @property
     def photos(self) -> PhotoSet:

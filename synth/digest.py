@@ -1,33 +1,18 @@
-"""A hash of what a loaded model holds, wherever its files lay."""
+"""Hashes of files and settings, which are the same on every machine.
+
+Never hash a computed float. Its last bits vary with the CPU and the libraries, and a store would
+then be refused wherever it was not made.
+"""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-
-import numpy as np
-
-_UNSEEN = {"name", "notes"}  # These change no picture.
+import json
 
 
-def content_digest(value: object) -> str:
-    """Return a hash of nested dataclasses, mappings, tuples, arrays and plain values."""
-    digest = hashlib.sha256()
-    for piece in _pieces(value):
-        digest.update(piece)
-    return digest.hexdigest()
+def digest_bytes(data: bytes) -> str:
+    """Return the hash of a file's contents."""
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _pieces(value: object) -> Iterator[bytes]:
-    if is_dataclass(value):
-        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in _UNSEEN}
-    if isinstance(value, Mapping):
-        value = tuple(value.items())
-    if isinstance(value, tuple | list):
-        yield f"({len(value)})".encode()
-        for item in value:
-            yield from _pieces(item)
-    elif isinstance(value, np.ndarray):
-        yield f"{value.dtype}{value.shape}".encode()
-        yield value.tobytes()
-    else:
-        yield str(value).encode()
+def digest_values(values: object) -> str:
+    """Return the hash of plain JSON values. The order of a table's keys does not count."""
+    return digest_bytes(json.dumps(values, sort_keys=True).encode())

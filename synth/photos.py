@@ -1,6 +1,5 @@
 """Background photos, known by their contents and decoded when first asked for."""
 
-import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -16,6 +15,7 @@ import fsspec
 import numpy as np
 from numpy.typing import NDArray
 
+from synth.digest import digest_bytes, digest_values
 from synth.errors import InputError
 from synth.images import is_image_name, list_images, read_image
 
@@ -37,12 +37,12 @@ class Photo:
         """Return the photo at `location`, reading it once for its digest."""
         # A file's name may hold bytes that are not UTF-8, which no store or export could keep.
         text = name.encode(errors="backslashreplace").decode()
-        return cls(text, location, _digest(_read(location)))
+        return cls(text, location, digest_bytes(_read(location)))
 
     def read(self) -> bytes:
         """Return the file's bytes, which must be those that the digest was made from."""
         data = _read(self.location)
-        if _digest(data) != self.digest:
+        if digest_bytes(data) != self.digest:
             raise InputError(f"{self.location}: the photo changed during the run. Start again.")
         return data
 
@@ -92,7 +92,7 @@ class PhotoSet:
     @cached_property
     def digest(self) -> str:
         """A hash of the photos' contents and of the size that they are loaded at."""
-        return _digest(repr([self.longest_side, *(p.digest for p in self.photos)]).encode())
+        return digest_values([self.longest_side, *(photo.digest for photo in self.photos)])
 
     def subset(self, indices: Iterable[int]) -> "PhotoSet":
         """Return the photos at `indices`, in that order."""
@@ -164,10 +164,6 @@ def _read(location: str) -> bytes:
     except Exception as error:  # As in `_list_url`.
         cause = getattr(error, "strerror", None) or repr(error)
         raise InputError(f"{location}: can't read the photo: {cause}.") from error
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def _shrink(pixels: NDArray[np.uint8], longest_side: int) -> NDArray[np.uint8]:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from synth.digest import digest_bytes, digest_values
 from synth.errors import InputError, suggest
 from synth.hand.gestures import GestureTable, add_gestures
 from synth.model.load import load_model
@@ -45,6 +46,8 @@ class Subject:
         What boxes, masks and templates cover. `limb` is the rest, if there is any.
     keypoint_depths : (k,) float
         How far behind the visible surface each keypoint may lie and still count as seen.
+    digest
+        A hash of the files and settings that all this was made from.
     """
 
     model: Model
@@ -55,6 +58,7 @@ class Subject:
     textures: tuple[Material, ...]
     extent: float
     keypoint_depths: NDArray[np.float64]
+    digest: str
 
 
 def load_subject(
@@ -88,22 +92,29 @@ def load_subject(
     extent = float(np.ptp(body.mesh.vertices, axis=0).max())
     buried = [np.linalg.norm(mesh.vertices - p, axis=1).min() for p in model.keypoints.positions]
     textured = settings.textures or any(m.texture is not None for m in mesh.materials)
+    colors = settings.colors or ("skin" if model.kind == "hand" and not textured else "own")
+    labels = {gesture: label or gesture for gesture in listed}
+    files = [_read_texture(path) for path in settings.textures]
+    textures = map(decode_texture, files, map(str, settings.textures))
     return Subject(
         model=model,
-        labels={gesture: label or gesture for gesture in listed},
+        labels=labels,
         body=body,
         limb=Part.of(mesh, on_limb) if on_limb.any() else None,
-        colors=settings.colors or ("skin" if model.kind == "hand" and not textured else "own"),
-        textures=tuple(map(_texture, settings.textures)),
+        colors=colors,
+        textures=tuple(Material(texture=texels) for texels in textures),
         extent=extent,
         keypoint_depths=0.03 * extent + (0 if model.kind == "rigid" else 2) * np.array(buried),
+        digest=digest_values(
+            [model.digest, settings.bones, [*labels.items()], colors, [*map(digest_bytes, files)]]
+        ),
     )
 
 
-def _texture(path: Path) -> Material:
+def _read_texture(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"{path}: no such texture. Paths start at the recipe's folder.")
-    return Material(texture=decode_texture(path.read_bytes(), str(path)))
+    return path.read_bytes()
 
 
 def _with_bases(

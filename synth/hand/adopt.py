@@ -90,6 +90,7 @@ def _rebuilt(model: Model, rig: Rig, roles: Roles) -> Model:
         shapes=anatomy.shapes(),
         limb=-mesh.vertices[:, 1],
         notes=(*model.notes, *_notes(rig, roles, linear)),
+        digest=model.digest,
     )
     hand = fit_thumb(add_gestures(hand, shipped_gestures(), "gestures.toml"))
     return replace(hand, gestures={**hand.gestures, **carried_over(model, roles, to_hand, hand)})

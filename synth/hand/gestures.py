@@ -1,5 +1,6 @@
 """Turns tables of joint angles into poses, for the shipped gestures and for a recipe's own."""
 
+import json
 import tomllib
 import warnings
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 from scipy.spatial.transform import Rotation
 
+from synth.digest import digest_values
 from synth.errors import InputError, suggest
 from synth.model.model import Model, Pose
 
@@ -60,7 +62,10 @@ def add_gestures(model: Model, tables: Mapping[str, GestureTable], source: str) 
     """Return `model` with these gestures too. `source` names their file in errors."""
     for name, table in tables.items():
         poses = _poses(model, table, f'{source}: gesture "{name}"')
-        model = replace(model, gestures={**model.gestures, name: poses})
+        # As text, since the order of the joints decides which random number moves each.
+        written = json.dumps(table.model_dump(exclude_defaults=True))
+        digest = digest_values([model.digest, name, written])
+        model = replace(model, gestures={**model.gestures, name: poses}, digest=digest)
     return model
 
 

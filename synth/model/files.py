@@ -1,12 +1,14 @@
 """Reading a model file of any supported format."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from synth.digest import digest_values
 from synth.errors import InputError
-from synth.model.folder import Folder
+from synth.model.folder import Folder, package_roots
 from synth.model.formats import MESH_SUFFIXES, read_mesh
 from synth.model.meshes import check_coordinates
 from synth.model.model import Model
@@ -64,17 +66,19 @@ def _read(path: Path, allow_outside: bool) -> Model:
         advice = _ADVICE.get(suffix, f"Use one of: {' '.join(MODEL_SUFFIXES)}")
         raise InputError(f"{suffix[1:].upper() or 'such'} files can't be read. {advice}")
 
+    folder = Folder(package_roots(path) if suffix == ".urdf" else (path.parent,), allow_outside)
     # Imported here, so that a format pays only for the libraries that it needs.
     if suffix == ".urdf":
         from synth.model.urdf import read_urdf
 
-        return read_urdf(path, allow_outside)
-    folder = Folder((path.parent,), allow_outside)
-    if suffix in MESH_SUFFIXES:
-        return rigid_model(path.stem, read_mesh(path, folder))
-    from synth.model.gltf.reader import read_gltf
+        model = read_urdf(path, folder)
+    elif suffix in MESH_SUFFIXES:
+        model = rigid_model(path.stem, read_mesh(path, folder))
+    else:
+        from synth.model.gltf.reader import read_gltf
 
-    return read_gltf(path, folder)
+        model = read_gltf(path, folder)
+    return replace(model, digest=digest_values(folder.digests))
 
 
 def _check_poses(model: Model) -> None:

@@ -7,19 +7,36 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from synth.digest import digest_bytes
 from synth.errors import InputError
 from synth.model.limits import MAX_FILE_BYTES, check_limit
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://|//")
+_PACKAGE_DEPTH = 4  # how many folders above a URDF its package.xml may lie
+
+
+def package_roots(path: Path) -> tuple[Path, ...]:
+    """Return the folders that a URDF may read, its package first.
+
+    The layout on disk decides, never the file's contents, which could name any folder.
+    """
+    here = path.parent.resolve()
+    for folder in [here, *here.parents][: _PACKAGE_DEPTH + 1]:
+        if (folder / "package.xml").is_file():
+            return (folder,)
+    if here.name.lower() in ("urdf", "urdfs"):
+        return (here.parent,)
+    return here, here.parent / "meshes"
 
 
 @dataclass
 class Folder:
-    """Reads a model's files, and counts their bytes against the limit."""
+    """Reads a model's files, hashes them, and counts their bytes against the limit."""
 
     roots: tuple[Path, ...]
     allow_outside: bool = False
     bytes_read: int = 0
+    digests: list[str] = field(default_factory=list)  # of the files read so far
     textures: dict[Path, NDArray[np.uint8]] = field(default_factory=dict)  # decoded so far
 
     def locate(self, reference: str, base: Path, what: str) -> Path:
@@ -57,6 +74,8 @@ class Folder:
         try:
             self.bytes_read += path.stat().st_size
             check_limit(self.bytes_read, MAX_FILE_BYTES, "bytes", "Export a lighter version.")
-            return path.read_bytes()
+            data = path.read_bytes()
         except OSError as error:
             raise InputError(f"can't read {path.name}: {error.strerror}.") from error
+        self.digests.append(digest_bytes(data))
+        return data

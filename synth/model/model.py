@@ -107,6 +107,8 @@ class Model:
         itself. Boxes, masks and templates stop at zero. The forearm ends at `LIMB_LENGTH`.
     notes
         What the loader recognised or changed, as sentences.
+    digest
+        A hash of the files that it was read from, and of the tables that gave it gestures.
     """
 
     name: str
@@ -119,6 +121,7 @@ class Model:
     shapes: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     limb: NDArray[np.float32] | None = None
     notes: tuple[str, ...] = ()
+    digest: str = ""
 
 
 LIMB_LENGTH = 0.25

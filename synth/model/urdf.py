@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synth.errors import InputError, suggest
+from synth.model.folder import Folder
 from synth.model.limits import MAX_BONES, check_limit
 from synth.model.meshes import join_meshes, transform_mesh
 from synth.model.model import Joint, Model, Pose, Skin
@@ -28,9 +29,9 @@ _MOVING = ("revolute", "continuous", "prismatic")
 _HELD = ("fixed", "floating", "planar")  # The last two place a robot in its world: ours to do.
 
 
-def read_urdf(path: Path, allow_outside: bool) -> Model:
+def read_urdf(path: Path, folder: Folder) -> Model:
     """Return the robot with its visuals, upright and facing +Z."""
-    robot = parse(path)
+    robot = parse(path, folder)
     links = _by_name(robot, "link")
     check_limit(len(links), MAX_BONES, "links", "Remove those that it does not need.")
     above = _parents_first(links, _by_name(robot, "joint"))
@@ -41,7 +42,7 @@ def read_urdf(path: Path, allow_outside: bool) -> Model:
     for bone, parent in enumerate(parents[1:], start=1):
         world[bone] = world[parent] @ local[bone]
 
-    visuals = Visuals(robot, path, allow_outside)
+    visuals = Visuals(robot, path, folder)
     parts = [
         (bone, transform_mesh(mesh, world[bone]))
         for name, bone in bones.items()

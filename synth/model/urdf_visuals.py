@@ -1,4 +1,4 @@
-"""The shapes and materials of a URDF's links, and the package that holds their files."""
+"""The shapes and materials of a URDF's links."""
 
 import os
 from collections.abc import Iterator
@@ -20,29 +20,13 @@ from synth.model.model import Material, Mesh
 from synth.model.textures import read_texture
 from synth.model.urdf_xml import numbers, origin, required
 
-_PACKAGE_DEPTH = 4  # how many folders above a URDF its package.xml may lie
-
-
-def package_roots(path: Path) -> tuple[Path, ...]:
-    """Return the folders that a URDF may read, its package first.
-
-    The layout on disk decides, never the file's contents, which could name any folder.
-    """
-    here = path.parent.resolve()
-    for folder in [here, *here.parents][: _PACKAGE_DEPTH + 1]:
-        if (folder / "package.xml").is_file():
-            return (folder,)
-    if here.name.lower() in ("urdf", "urdfs"):
-        return (here.parent,)
-    return here, here.parent / "meshes"
-
 
 class Visuals:
     """Builds the meshes of a robot's links, reading each file once."""
 
-    def __init__(self, robot: Element, path: Path, allow_outside: bool) -> None:
+    def __init__(self, robot: Element, path: Path, folder: Folder) -> None:
         self._base = path.parent.resolve()
-        self._folder = Folder(package_roots(path), allow_outside)
+        self._folder = folder
         self._named = {m.get("name"): m for m in robot.iter("material") if len(m)}
         self._materials: dict[Element, Material] = {}
         self._files: dict[Path, Mesh] = {}

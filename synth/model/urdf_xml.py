@@ -20,12 +20,12 @@ class _PlainTree(TreeBuilder):
         raise InputError("has a DOCTYPE, which could pull in other files. Remove it.")
 
 
-def parse(path: Path) -> Element:
+def parse(path: Path, folder: Folder) -> Element:
     """Return the file's <robot> element."""
     check_limit(path.stat().st_size, MAX_URDF_BYTES, "bytes", "Is it really a URDF?")
     parser = XMLParser(target=_PlainTree())
     try:
-        parser.feed(Folder((path.parent,)).read(path).lstrip())
+        parser.feed(folder.read(path).lstrip())
         robot = parser.close()
     except InputError:
         raise

@@ -14,6 +14,7 @@ from PIL import Image
 from pipeline.recipe import LEARNED_PHOTOS, load_recipe
 from pipeline.samples import Role, SampleSource, batches_of
 from synth.errors import InputError
+from synth.hand import adopt
 
 RECIPE = """
 backgrounds = "photos"
@@ -168,3 +169,51 @@ def test_each_sample_wears_one_of_a_set_of_textures(folder):
 def test_faults_are_named_before_any_work(folder, old, new, message):
     with pytest.raises(InputError, match=message):
         source_in(folder, old, new)
+
+
+def test_the_fingerprint_is_the_same_in_every_release(tmp_path, monkeypatch):
+    """If it changed by itself, stores would stop resuming, and `learn --data` would refuse them."""
+    monkeypatch.setattr("synth.scene.VERSION", 1)
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos/a.pgm").write_bytes(b"P5 2 2 255 abcd")
+    (tmp_path / "box.obj").write_bytes(b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3")
+    assert (
+        source_in(tmp_path, "box.stl", "box.obj").fingerprint == "15887c15fb3673fe98ae6c5f289db535"
+    )
+
+
+def test_the_fingerprint_ignores_how_a_library_rounds(folder, monkeypatch):
+    before = source_in(folder, 'file = "box.stl"')
+    monkeypatch.setattr(adopt, "HAND_LENGTH", adopt.HAND_LENGTH + 1e-7)
+    after = source_in(folder, 'file = "box.stl"')
+    assert after.studio.subjects[0].extent != before.studio.subjects[0].extent
+    assert after.fingerprint == before.fingerprint
+
+
+ROBOT = """<robot name="r"><link name="a"><visual><geometry><mesh filename="card.obj"/></geometry>
+</visual></link></robot>"""
+
+
+@pytest.mark.parametrize("changed", ["r.urdf", "card.obj", "card.mtl", "own.png", "other.png"])
+def test_the_fingerprint_follows_every_file_of_a_model(folder, changed):
+    (folder / "r.urdf").write_text(ROBOT)
+    (folder / "card.mtl").write_text("newmtl m\nmap_Kd own.png")
+    (folder / "card.obj").write_text(
+        "mtllib card.mtl\nusemtl m\nv 0 0 0\nv 0 1 0\nv 0 0 1\nvt 0.5 0.5\nf 1/1 2/1 3/1"
+    )
+    for name in ("own.png", "other.png"):
+        add_photo(folder / name, 0)
+    entry = '"box.stl"', '"r.urdf"\ntextures = ["other.png"]'
+    before = source_in(folder, *entry).fingerprint
+    with (folder / changed).open("ab") as file:
+        file.write(b"\n")
+    assert source_in(folder, *entry).fingerprint != before
+
+
+def test_the_fingerprint_follows_a_gesture_but_not_the_name_of_a_labelled_model(folder):
+    def fingerprint(file, pitch):
+        entry = f'"{file}"\nlabel = "box"\n[gestures.up]\nview = [0, {pitch}, 0]'
+        return source_in(folder, '"box.stl"', entry).fingerprint
+
+    shutil.copy(folder / "box.stl", folder / "copy.stl")
+    assert fingerprint("box.stl", 90) == fingerprint("copy.stl", 90) != fingerprint("box.stl", 80)
