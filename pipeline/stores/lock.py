@@ -40,6 +40,10 @@ def _file_lock(folder: LocalFolder) -> Iterator[Callable[[], None]]:
     try:
         yield lambda: None
     finally:
+        # Zarr warns of a stray file. Delete it while it is held: filelock then sends a run that
+        # had just opened it to a new one.
+        with suppress(OSError):
+            (folder.path / LOCK).unlink()
         lock.release()
 
 

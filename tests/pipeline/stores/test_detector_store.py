@@ -45,7 +45,7 @@ def test_an_overwrite_cut_off_at_any_step_leaves_the_old_or_the_new(
         expected = {"one": named_arrays, "two": new}[attrs["fingerprint"]]
         np.testing.assert_equal(arrays, {name: array for name, (_, array) in expected.items()})
     assert seen == {"one", "two"}
-    left = {path.name for path in small_detector.iterdir()} - {".lock"}
+    left = {path.name for path in small_detector.iterdir()}
     assert left == {"zarr.json", "counts", "extra"}
 
 

@@ -133,3 +133,13 @@ def test_extending_or_overwriting_cut_off_at_any_step_resumes(
         write(str(steps), 3, fingerprint, overwrite)
         assert contents(str(steps)) == contents("after")
     assert steps > 40
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_finished_store_holds_nothing_that_zarr_warns_of(small_dataset, small_detector):
+    for path in (small_dataset, small_detector):
+        (path / ".lock").touch()  # as a killed run leaves it
+        with claim_output(path, "dataset", "two", overwrite=True):
+            pass
+        group = zarr.open_group(path, mode="r", use_consolidated=False)
+        assert sorted(group.array_keys()) == sorted(group.attrs["contents"])
