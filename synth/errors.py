@@ -1,6 +1,6 @@
 """The one error that a user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -16,3 +16,10 @@ def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from: {', '.join(names[:most])}{', ...' if len(names) > most else '.'}"
+
+
+def check_ranges(settings: object, ranges: Mapping[str, tuple[float, float]]) -> None:
+    """Raise an `InputError` for the first of the named attributes that is outside its range."""
+    for name, (low, high) in ranges.items():
+        if not low <= (value := getattr(settings, name)) <= high:
+            raise InputError(f"{name} is {value}; it must be {low} to {high}.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from synth.errors import InputError, suggest
+from synth.errors import InputError, check_ranges, suggest
 
 # The version of resampling, edges, fields, scores and the verifier's features. A stored detector
 # must match in every later release as it did when it was learned. So a change that would give
@@ -89,8 +89,6 @@ class MatchSettings:
             raise InputError(
                 f'there is no cost "{self.cost}". {suggest(self.cost, get_args(Cost))}'
             )
-        for name, (low, high) in _RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} is {getattr(self, name)}; it must be {low} to {high}.")
+        check_ranges(self, _RANGES)
         if self.edge_low > self.edge_high:
             raise InputError(f"edge_low is {self.edge_low}; it must not be above edge_high.")

@@ -6,7 +6,7 @@ from typing import Self
 
 from pipeline.matcher.meanfield import MAX_EXTENDED, Elasticity
 from pipeline.matcher.settings import Cost, MatchSettings
-from synth.errors import InputError
+from synth.errors import InputError, check_ranges
 
 _ELASTICITY = Elasticity(spacing=1.2, radius=6.5)
 _RANGES = {
@@ -78,9 +78,7 @@ class FindSettings:
     calibrate: bool = True
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} is {getattr(self, name)}; it must be {low} to {high}.")
+        check_ranges(self, _RANGES)
         if self.deform not in range(MAX_EXTENDED + 1):
             raise InputError(f"deform is {self.deform}; it must be 0, 1, 2 or 3.")
         if self.min_size > self.max_size:
