@@ -231,7 +231,7 @@ def _split(
 ) -> PhotoSet:
     """Return the photos for learning, or those kept back for evaluation."""
     digests = [photo.digest for photo in photos.photos]
-    kept_back = set(list(dict.fromkeys(digests))[1::_HELD_OUT_EVERY])
+    kept_back = set(digests[1::_HELD_OUT_EVERY])
     if learned is not None:
         kept_back = set(digests) - set(learned)
     if held_out and not kept_back:

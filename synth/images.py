@@ -4,6 +4,8 @@ import math
 import os
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -26,6 +28,7 @@ _SUFFIXES = frozenset(
     # Unreadable, but listed so that a folder of phone photos is reported, not passed over.
     | {".heic", ".heif"}
 )
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _EXIF_TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -57,6 +60,17 @@ def read_image(
     (height, width, 3) uint8
     """
     return _over_white(_read(file, longest_side, name))
+
+
+def check_image(data: bytes, name: str) -> None:
+    """Refuse a file that is no image, too large or cut short, far sooner than `read_image` could.
+
+    Only a JPEG or PNG that ends oddly is decoded, so damage in the middle of a file may pass.
+    """
+    with _opened(BytesIO(data), name) as image:
+        if not data.endswith(_ENDINGS.get(image.format or "", b"")):
+            image.draft(None, (1, 1))
+            image.load()
 
 
 def as_rgb(image: ImageLike) -> NDArray[np.uint8]:
@@ -128,15 +142,22 @@ def _read(
 ) -> NDArray[np.uint8]:
     if name is None:
         name = str(file if isinstance(file, str | os.PathLike) else getattr(file, "name", "image"))
+    with _opened(file, name) as image:
+        if longest_side is not None:
+            shrink = longest_side / max(image.size)
+            width, height = (math.ceil(side * shrink) for side in image.size)
+            image.draft(None, (width, height))
+        _fix_colour_key(image)
+        return _from_pil(_upright(image), name)
+
+
+@contextmanager
+def _opened(file: PathLike | IO[bytes], name: str) -> Iterator[Image.Image]:
+    """Yield an image that is not yet decoded, and put any failure to do so into words."""
     try:
         with Image.open(file, formats=_FORMATS) as image:
             _check_size(*image.size, name)
-            if longest_side is not None:
-                shrink = longest_side / max(image.size)
-                width, height = (math.ceil(side * shrink) for side in image.size)
-                image.draft(None, (width, height))
-            _fix_colour_key(image)
-            return _from_pil(_upright(image), name)
+            yield image
     except InputError:
         raise
     except Image.DecompressionBombError as error:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from synth.digest import digest_bytes, digest_values
 from synth.errors import InputError
-from synth.images import is_image_name, list_images, read_image
+from synth.images import check_image, is_image_name, list_images, read_image
 
 CACHE_BYTES = 384 * 2**20  # for the whole process: about 400 photos of 640×480
 MAX_FILE_BYTES = 2**30
@@ -35,9 +35,12 @@ class Photo:
     @classmethod
     def of(cls, name: str, location: str) -> "Photo":
         """Return the photo at `location`, reading it once for its digest."""
+        data = _read(location)
+        # Now, not hours into a run: without the photo, it has another fingerprint and starts anew.
+        check_image(data, location)
         # A file's name may hold bytes that are not UTF-8, which no store or export could keep.
         text = name.encode(errors="backslashreplace").decode()
-        return cls(text, location, digest_bytes(_read(location)))
+        return cls(text, location, digest_bytes(data))
 
     def read(self) -> bytes:
         """Return the file's bytes, which must be those that the digest was made from."""

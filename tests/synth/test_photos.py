@@ -44,8 +44,21 @@ def test_digest_and_order_follow_contents_and_not_names(folder, tmp_path):
     assert PhotoSet.from_folder(folder, 21).digest != before.digest
 
 
+@pytest.mark.parametrize("name", ["bad.jpg", "bad.png", "bad.webp"])
+@pytest.mark.parametrize("kept", [0, 0.7])
+def test_an_empty_or_cut_photo_is_refused_before_any_is_used(folder, name, kept):
+    Image.effect_noise((64, 64), 50).save(folder / name)
+    whole = (folder / name).read_bytes()
+    (folder / name).write_bytes(whole + b"a phone's own data")
+    assert name in PhotoSet.from_folder(folder, 22).names
+    (folder / name).write_bytes(whole[: int(kept * len(whole))])
+    with pytest.raises(InputError, match=f"{name}: damaged"):
+        PhotoSet.from_folder(folder, 22)
+
+
 def test_a_corrupt_or_changed_photo_fails_by_name(folder):
-    (folder / "a.png").write_bytes((folder / "a.png").read_bytes()[:60])
+    whole = (folder / "a.png").read_bytes()
+    (folder / "a.png").write_bytes(whole[:41] + bytes(20) + whole[61:])
     found = PhotoSet.from_folder(folder, 22)
     with pytest.raises(InputError, match=r"^a\.png: damaged"):
         found.load(found.names.index("a.png"))
