@@ -100,8 +100,10 @@ def read_attributes(folder: Folder) -> dict[str, Any]:
     """Return the root's attributes unchecked, provided that they claim to be chamferlab's."""
     text = folder.read(ROOT, 0, MAX_HEADER_BYTES)
     if text is None:
-        is_file = isinstance(folder, LocalFolder) and folder.path.is_file()
-        if not is_file and not folder.names():
+        if isinstance(folder, LocalFolder) and folder.path.is_file():
+            advice = " Unpack it first." * (folder.path.suffix.lower() in (".zip", ".tar", ".gz"))
+            raise InputError(f"{folder.name}: not a chamferlab store, which is a folder.{advice}")
+        if not folder.names():
             raise InputError(f"{folder.name}: there is no such store.")
         raise InputError(f"{folder.name}: not a chamferlab store: it holds no {ROOT}.")
     with damage_reported(folder, ROOT):

@@ -36,7 +36,7 @@ class Output:
 def claim_output(
     location: Location, kind: str, fingerprint: str, overwrite: bool
 ) -> Iterator[Output]:
-    """Lock a place that is empty, holds this very store or, with `overwrite`, another of ours."""
+    """Lock a place that is empty, holds this very store or, with `overwrite`, one of its kind."""
     folder = open_folder(location)
     # Once before locking, so that not even a lock file is left among a user's own files.
     _inspect(folder, kind, fingerprint, overwrite=True)
@@ -57,23 +57,28 @@ def _inspect(folder: Folder, kind: str, fingerprint: str, overwrite: bool) -> He
     if is_vacant(folder):
         return None
     try:
-        read_attributes(folder)
+        found = read_attributes(folder)["format"].removeprefix("chamferlab-")
     except InputError as error:
         raise InputError(
             f"{folder.name}: exists and can't be read as a chamferlab store, so it is never "
             "replaced, even with --overwrite. Choose another output, or delete it yourself."
         ) from error
+    if found != kind:
+        raise InputError(
+            f"{folder.name}: holds a {found}, which a {kind} never replaces, even with "
+            "--overwrite. Choose another output, or delete it yourself."
+        )
     try:
         header = read_header(folder)
     except InputError as error:
         if overwrite:
             return None
         raise InputError(f"{error} To replace it, pass --overwrite.") from error
-    if (header.kind, header.fingerprint) == (kind, fingerprint):
+    if header.fingerprint == fingerprint:
         return header
     if overwrite:
         return None
     raise InputError(
-        f"{folder.name}: holds a {header.kind} with another fingerprint (other settings, seed, "
+        f"{folder.name}: holds a {kind} with another fingerprint (other settings, seed, "
         "model or backgrounds). Choose another output, or pass --overwrite to replace it."
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import zarr
 
-from pipeline.stores import read_arrays
+from pipeline.stores import read_arrays, write_arrays
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.dataset_writer import DatasetWriter
 from pipeline.stores.output import claim_output
@@ -43,12 +43,21 @@ def test_another_fingerprint_needs_overwrite(small_dataset, write_dataset):
     assert (small_dataset / "notes.txt").read_text() == "mine"
 
 
-def test_a_run_that_fails_at_once_destroys_and_blocks_nothing(small_detector, write_dataset):
-    fresh = small_detector.with_name("fresh")
-    for path in (small_detector, fresh):
+def test_one_kind_of_store_never_replaces_the_other(small_dataset, small_detector, write_dataset):
+    with pytest.raises(InputError, match="holds a detector, which a dataset never replaces"):
+        write_dataset(small_detector, 3, overwrite=True)
+    with pytest.raises(InputError, match="holds a dataset, which a detector never replaces"):
+        write_arrays(small_dataset, {}, {}, overwrite=True)
+    assert "counts" in read_arrays(small_detector)[1]
+    assert len(Dataset.open(small_dataset)) == 260
+
+
+def test_a_run_that_fails_at_once_destroys_and_blocks_nothing(small_dataset, write_dataset):
+    fresh = small_dataset.with_name("fresh")
+    for path in (small_dataset, fresh):
         with pytest.raises(ZeroDivisionError):
             write_dataset(path, 3, "two", overwrite=True, make=lambda _: 1 / 0)
-    assert "counts" in read_arrays(small_detector)[1]
+    assert len(list(Dataset.open(small_dataset))) == 260
     assert write_dataset(fresh, 3, "three") == [range(3)]
 
 
@@ -137,9 +146,9 @@ def test_extending_or_overwriting_cut_off_at_any_step_resumes(
 
 @pytest.mark.filterwarnings("error")
 def test_a_finished_store_holds_nothing_that_zarr_warns_of(small_dataset, small_detector):
-    for path in (small_dataset, small_detector):
+    for path, kind in ((small_dataset, "dataset"), (small_detector, "detector")):
         (path / ".lock").touch()  # as a killed run leaves it
-        with claim_output(path, "dataset", "two", overwrite=True):
+        with claim_output(path, kind, "two", overwrite=True):
             pass
         group = zarr.open_group(path, mode="r", use_consolidated=False)
         assert sorted(group.array_keys()) == sorted(group.attrs["contents"])
