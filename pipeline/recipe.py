@@ -103,6 +103,16 @@ class Recipe(Settings):
                 raise ValueError(f'no model lists the gesture "{name}"; add it to `gestures`')
         return self
 
+    @model_validator(mode="after")
+    def _intrinsics_fit_the_picture(self) -> Self:
+        (width, height), camera = self.scene.size, self.scene.intrinsics
+        if camera and not (0 <= camera.cx <= width and 0 <= camera.cy <= height):
+            raise ValueError(
+                f"scene.intrinsics has its centre outside the {width}×{height} picture. "
+                "Set scene.size to the size that the camera was calibrated at"
+            )
+        return self
+
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], **overrides: Any) -> "Recipe":
         """Return the recipe that a store holds, with the overrides of `load_recipe`."""
@@ -200,6 +210,7 @@ def _read_table(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         advice = _BACKSLASHES * ("\\" in text)
         advice += " Use straight quotes." * bool(re.search("[“”‘’]", text))
+        advice += " Write true and false in lower case." * bool(re.search("True|False", text))
         raise InputError(f"{path}: not valid TOML: {error}.{advice}") from error
 
 
@@ -207,23 +218,36 @@ def _validated(table: Mapping[str, Any], source: str, folder: Path) -> Recipe:
     try:
         return Recipe.model_validate(table, context={"folder": folder})
     except ValidationError as error:
-        first = error.errors()[0]
-        place = first["loc"]
-        key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place).lstrip(".")
-        if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            cause = f'unknown key "{key}". {_advice(place)}'
-        elif first["type"] == "tuple_type":
-            lists = "[[models]] tables" if key == "models" else "a list in square brackets"
-            cause = f"{key} must be {lists}."
-        elif first["type"] in ("model_type", "dataclass_type", "dict_type"):
-            cause = f"{key} must be one table of keys and values."
-        elif first["type"] == "missing" and isinstance(place[-1], int):
-            cause = f"{key.rpartition('[')[0]} = {first['input']}: too few numbers."
-        else:
-            message = first["msg"].removeprefix("Value error, ").rstrip(".")
-            given = f" = {first['input']!r}" * (not isinstance(first["input"], dict))
-            cause = f"{key}{given[:80]}: {message[0].lower()}{message[1:]}.".removeprefix(": ")
-        raise InputError(f"{source}: {cause}") from None
+        raise InputError(f"{source}: {_cause(error.errors()[0])}") from None
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    """Put one of pydantic's findings into the words of a TOML file."""
+    kind, place, given = fault["type"], fault["loc"], fault["input"]
+    if kind.startswith("float") and place[-1] == "float":  # Of a union, it names the first member.
+        place = place[:-1]
+    key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place).lstrip(".")
+    if kind in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f'unknown key "{key}". {_advice(place)}'
+    if key == "gestures" and isinstance(given, list):
+        return "a list of gestures belongs under [[models]]."
+    if key in ("models", "models[0]") and kind in ("tuple_type", "model_type"):
+        return 'models must be [[models]] tables, each with a file = "...".'
+    if kind == "tuple_type":
+        return f"{key} must be a list in square brackets."
+    if kind in ("model_type", "dataclass_type", "dict_type"):
+        return f"{key} must be one table of keys and values."
+    if kind == "missing" and isinstance(place[-1], int):
+        return f"{key.rpartition('[')[0]} = {given}: too few numbers."
+    if kind == "missing":
+        return f"{key} is missing."
+    if kind == "too_short":
+        return f"{key} must list at least {fault['ctx']['min_length']}."
+    if kind == "too_long":
+        return f"{key} must list at most {fault['ctx']['max_length']}."
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    shown = f" = {given!r}" * (not isinstance(given, dict))
+    return f"{key}{shown[:80]}: {message[0].lower()}{message[1:]}.".removeprefix(": ")
 
 
 def _advice(place: tuple[int | str, ...]) -> str:

@@ -75,7 +75,8 @@ def load_subject(
         model = add_gestures(model, _with_bases(own, gestures), source=source)
     for gesture in listed:
         if gesture not in model.gestures:
-            advice = " ".join([suggest(gesture, [*model.gestures, *gestures]), *model.notes])
+            why_no_hand = model.notes if model.kind == "skinned" else ()
+            advice = " ".join([suggest(gesture, [*model.gestures, *gestures]), *why_no_hand])
             raise InputError(f'{source}: {model.name} has no gesture "{gesture}". {advice}')
     label = settings.label
     if label is None and settings.file and model.kind != "hand" and len(listed) == 1 and not own:
@@ -121,8 +122,10 @@ def _with_bases(
     wanted: Mapping[str, GestureTable], tables: Mapping[str, GestureTable]
 ) -> dict[str, GestureTable]:
     """Return the wanted tables and those that they are `like`, in the recipe's order."""
-    names = set(wanted)
-    for name in reversed(list(tables)):
-        if name in names:
-            names.add(tables[name].like or name)
+    names, unseen = set(wanted), list(wanted)
+    while unseen:
+        base = tables[unseen.pop()].like
+        if base and base in tables and base not in names:
+            names.add(base)
+            unseen.append(base)
     return {name: table for name, table in tables.items() if name in names}

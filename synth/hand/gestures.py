@@ -61,7 +61,10 @@ class GestureTable(_Table):
 def add_gestures(model: Model, tables: Mapping[str, GestureTable], source: str) -> Model:
     """Return `model` with these gestures too. `source` names their file in errors."""
     for name, table in tables.items():
-        poses = _poses(model, table, f'{source}: gesture "{name}"')
+        where = f'{source}: gesture "{name}"'
+        if table.like in tables.keys() - model.gestures.keys() - {name}:
+            raise InputError(f'{where} is like "{table.like}", which comes later. Swap the two.')
+        poses = _poses(model, table, where)
         # As text, since the order of the joints decides which random number moves each.
         written = json.dumps(table.model_dump(exclude_defaults=True))
         digest = digest_values([model.digest, name, written])

@@ -163,6 +163,12 @@ def test_each_sample_wears_one_of_a_set_of_textures(folder):
         ('"box.stl"', '"box.stl"\ngestures = ["rset"]', 'no gesture "rset". Did you mean "rest"'),
         ('"box.stl"', '"box.stl"\ntextures = ["photos/00.png"]', "no texture coordinates"),
         ('"photos"', '"fotos"', "fotos"),
+        ('file = "box.stl"', 'gestures = ["Open"]', r'Did you mean "open"\?$'),
+        (
+            '"box.stl"',
+            '"box.stl"\ngestures = ["a"]\n[gestures.a]\nlike = "b"\n[gestures.b]',
+            '"b", which comes later',
+        ),
     ],
     ids=lambda text: text[:20],
 )
