@@ -92,13 +92,20 @@ def find_in_photos(
 
 
 def list_photos(photos: PathLike | Iterable[PathLike], output: PathLike | None) -> list[Path]:
-    """Like `list_images`, less the pictures that an earlier run drew in the `output` folder."""
+    """Like `list_images`, less any earlier overlay, and all that was drawn in `output`."""
     given = [Path(photos)] if isinstance(photos, str | os.PathLike) else list(map(Path, photos))
     paths, named = list_images(given), set(given)
-    if output is None:
-        return paths
-    inside = cache(lambda folder: folder.resolve().is_relative_to(Path(output).resolve()))
-    return [p for p in paths if p in named or not (inside(p.parent) and is_ours(p))]
+    inside = cache(
+        lambda folder: output and folder.resolve().is_relative_to(Path(output).resolve())
+    )
+
+    def is_drawn(path: Path) -> bool:
+        return bool(path.name.endswith(_OVERLAY_SUFFIX) or inside(path.parent)) and is_ours(path)
+
+    kept = [path for path in paths if path in named or not is_drawn(path)]
+    if paths and not kept:
+        raise InputError(f"{given[0]}: holds only pictures that chamferlab drew. Give the photos.")
+    return kept
 
 
 def _search_photos(

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_stderr()
+    # Pillow calls a phone's 108 megapixels an attack. `synth.images` has the limit that counts.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         status = _run(arguments)
         print(end="", flush=True)

@@ -1,4 +1,5 @@
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,16 @@ def test_find_locates_a_planted_drawing(run, edge_map):
     assert line["matches"][0]["label"] == "ell"
     assert iou(line["matches"][0]["box"], (150, 60, 240, 180)) > 0.8
     assert read_image(line["overlay"]).shape == (240, 320, 3)
+
+
+def test_earlier_overlays_are_not_taken_for_photos(run, tiny_detector, photos):
+    run("match", tiny_detector, photos, "--draw", photos / "found")
+    assert len(run("match", tiny_detector, photos, "--json").json) == 4
+    assert "holds only pictures" in run("match", tiny_detector, photos / "found", status=1).err
+
+
+def test_pillow_does_not_warn_of_a_photo_within_our_limit(run, tiny_detector, photos, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 160 * 119)
+    with warnings.catch_warnings(record=True) as caught:
+        run("match", tiny_detector, photos)
+    assert not caught
