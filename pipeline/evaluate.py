@@ -1,6 +1,7 @@
 """Measures a detector, on a Dask cluster."""
 
 import logging
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pipeline.evaluation.trials import run_trials
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.matcher import Matcher
 from pipeline.outputs import prepare_output
+from pipeline.recipe import Recipe
 from pipeline.runner import open_run
 from pipeline.runner.cluster import ClientLike
 from pipeline.samples import batches_of
@@ -106,7 +108,20 @@ def _choose_scenes(
     count = DEFAULT_RENDERS if count is None else count
     if not 1 <= count <= MOST_RENDERS:
         raise InputError(f"--count is {count:,}; it must be 1 to {MOST_RENDERS:,}.")
+    _check_still_there(Recipe.from_stored(detector.recipe), overrides)
     return Renders.unseen_by(detector, count, **overrides)
+
+
+def _check_still_there(recipe: Recipe, overrides: dict[str, Any]) -> None:
+    """Name the way out for a detector that has travelled without the files it was learned from."""
+    places = [("model", model.file) for model in recipe.models]
+    for option, place in [*places, ("backgrounds", recipe.backgrounds)]:
+        is_used = place and overrides.get(option) is None and "://" not in str(place)
+        if is_used and not os.path.exists(str(place)):  # noqa: PTH110 (it never raises)
+            raise InputError(
+                f"{place}: the detector's {option} lay here. Give the new place with --{option}, "
+                "or test on photos with --labels."
+            )
 
 
 def _mention_squares(scenes: Scenes, rule: Rule) -> None:

@@ -70,7 +70,7 @@ def _read_text(table: Path) -> str:
     except UnicodeDecodeError:
         raise InputError(f'{table}: this is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except OSError as error:
-        raise InputError(f"{table}: {error.strerror}.") from None
+        raise InputError(f"{table}: can't read this table ({error.strerror}).") from None
 
 
 def _rows(table: Path) -> Iterator[tuple[str, dict[str, str], str]]:

@@ -12,7 +12,7 @@ from pipeline.disk import write_whole
 from pipeline.evaluation import plots
 from pipeline.evaluation.figures import Evaluation
 from pipeline.evaluation.scenes import Scenes
-from pipeline.evaluation.tables import introduction, tables
+from pipeline.evaluation.tables import introduction, tables, verdict
 from pipeline.evaluation.trials import Rows
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.match import Match
@@ -53,8 +53,11 @@ def write_report(
         mark=MARK,
         title=title,
         introduction=introduction(evaluation),
+        verdict=verdict(evaluation),
         tables=tables(evaluation),
         measure=matcher.default_measure,
+        threshold=matcher.threshold(matcher.default_measure),
+        verifier_scores=detector.verifier and plots.plot_verifier_scores(detector.verifier),
         box_roc=plots.plot_rocs({name: m.by_box.roc for name, m in measures.items()}, 10),
         exact_roc=exact and plots.plot_rocs(exact, 100),
         pair=pair,

@@ -29,7 +29,21 @@ class Table:
 
 def summary(evaluation: Evaluation) -> str:
     """Return what `chamferlab evaluate` prints."""
-    return "\n\n".join(map(str, ["\n".join(introduction(evaluation)), *tables(evaluation)]))
+    parts = ["\n".join(introduction(evaluation)), *tables(evaluation), verdict(evaluation)]
+    return "\n\n".join(map(str, parts))
+
+
+def verdict(evaluation: Evaluation) -> str:
+    """Return in words how the measure that `match` uses by default did."""
+    figures = evaluation.measures[evaluation.default_measure]
+    opening = f"With the default measure, {evaluation.default_measure},"
+    false_positives = f"{figures.fppi:.2g} false positives per image"
+    if not evaluation.objects:
+        return f"{opening} there are {false_positives} at the default threshold."
+    return (
+        f"{opening} the first match is right for {figures.by_box.within_first[1]:.1%} of the "
+        f"objects.\nAt its threshold it finds {figures.found:.1%} of them, with {false_positives}."
+    )
 
 
 def introduction(evaluation: Evaluation) -> list[str]:

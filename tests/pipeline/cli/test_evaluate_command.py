@@ -1,16 +1,21 @@
 import base64
 import csv
 import re
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
 from pipeline.evaluate import evaluate
 from pipeline.evaluation.rules import iou
 from pipeline.matcher import Matcher
+from pipeline.recipe import Recipe
+from pipeline.samples import SampleSource
+from synth.errors import InputError
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +133,53 @@ def test_the_report_is_self_contained_and_names_stay_text(run, matcher, photos, 
     assert all(base64.b64decode(kind[2], validate=True) for kind in kinds)
     counts = [sum(kind[1] == name for kind in kinds) for name in ("svg+xml", "jpeg", "png")]
     assert counts == [5, 2, 2 + len(templates)]
+
+
+def test_a_verifier_is_measured_as_match_uses_it(run, cluster):
+    kept = Path(__file__).parents[1] / "stores/version-1/detector-verified.zarr.zip"
+    shutil.unpack_archive(kept, "v.zarr")
+    [result] = run(
+        "evaluate", "v.zarr", "--count", 12, "--json", "--report", "r.html", *cluster
+    ).json
+    assert result["default_measure"] == "verified"
+
+    matcher = Matcher.open("v.zarr")
+    source = SampleSource.from_recipe(Recipe.from_stored(matcher.detector.recipe), held_out=True)
+    first, found, listed = [], [], 0
+    for sample in map(source.sample, range(12)):
+        [truth], passing = sample.objects, matcher.match(sample.image)
+        right = [
+            match.label == truth.label and iou(match.box, truth.box) >= 0.4
+            for match in [*matcher.match(sample.image, top=1), *passing]
+        ]
+        first.append(right[0])
+        found.append(any(right[1:]))
+        listed += len(passing)
+    figures = result["measures"]["verified"]
+    assert figures["within_first"]["1"] == np.mean(first) > 0
+    assert (figures["found"], figures["fppi"]) == (np.mean(found), (listed - sum(found)) / 12)
+    assert figures["exact"] is None
+    assert (
+        f"verified, the first match is right for {np.mean(first):.1%}" in Page(Path("r.html")).text
+    )
+
+
+def test_another_model_is_tested_in_the_same_scenes(run, tiny_detector, cluster):
+    shutil.copy(Path(__file__).parents[3] / "assets/hand.glb", "same.glb")
+    command = "evaluate", tiny_detector, "--count", 4, "--json", *cluster
+    [own], [same] = run(*command).json, run(*command, "--model", "same.glb").json
+    assert same == own | {"tested_on": "unseen renders of same.glb"}
+    trimesh.creation.box().export("box.stl")
+    assert 'box has no gesture "open"' in run(*command, "--model", "box.stl", status=1).err
+
+
+def test_a_model_or_folder_that_has_moved_is_asked_for(matcher, client, tmp_path):
+    def moved(**changes):
+        recipe = Recipe.from_stored(matcher.detector.recipe, **changes).to_stored()
+        return replace(matcher.detector, recipe=recipe)
+
+    for option in ("model", "backgrounds"):
+        with pytest.raises(InputError, match=f"gone: .* new place with --{option}"):
+            evaluate(moved(**{option: tmp_path / "gone"}), client=client)
+    hand = Path(__file__).parents[3] / "assets/hand.glb"
+    assert evaluate(moved(model="gone"), count=1, model=hand, client=client).images == 1
