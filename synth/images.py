@@ -29,6 +29,7 @@ _SUFFIXES = frozenset(
     | {".heic", ".heif"}
 )
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+_TAG = ExifTags.Base
 _EXIF_TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -89,8 +90,10 @@ def as_pixels(image: ImageLike) -> NDArray[np.uint8]:
         return _read(image, None, None)
     if isinstance(image, Image.Image):
         _check_size(*image.size, "the image")
-        return _from_pil(_upright(image))
-    return _from_array(np.asarray(image), "the image")
+        return _from_pil(image, "the image")
+    if (array := np.asarray(image)).ndim == 0:  # such as the None of a failed cv2.imread
+        raise InputError(f"the image is {image!r:.40}. Give a path, a PIL image or an array.")
+    return _from_array(array, "the image")
 
 
 def list_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -148,7 +151,7 @@ def _read(
             width, height = (math.ceil(side * shrink) for side in image.size)
             image.draft(None, (width, height))
         _fix_colour_key(image)
-        return _from_pil(_upright(image), name)
+        return _from_pil(image, name)
 
 
 @contextmanager
@@ -186,7 +189,7 @@ def _upright(image: Image.Image) -> Image.Image:
     """Like `ImageOps.exif_transpose`, which writes all tags back and fails on any mistyped one."""
     image.load()  # A TIFF turns itself as it loads, and drops the tag.
     try:
-        turn = _EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        turn = _EXIF_TURNS.get(image.getexif().get(_TAG.Orientation, 1))
     except (SyntaxError, ValueError, struct.error):  # A viewer ignores EXIF that it can't read.
         return image
     return image if turn is None else image.transpose(turn)
@@ -204,15 +207,26 @@ def _fix_colour_key(image: Image.Image) -> None:
         image.info["transparency"] = key * 255 // largest if key <= largest else key
 
 
-def _from_pil(image: Image.Image, name: str = "the image") -> NDArray[np.uint8]:
+def _from_pil(image: Image.Image, name: str) -> NDArray[np.uint8]:
+    # Pillow reads two kinds of 16-bit TIFF wrongly, and says nothing.
+    tags = getattr(image, "tag_v2", {})
+    is_deep = max(tags.get(_TAG.BitsPerSample, [8])) == 16
+    in_planes = tags.get(_TAG.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+    if is_deep and in_planes and tags.get(_TAG.Compression, 1) == 1:
+        raise InputError(
+            f"{name}: holds its 16-bit channels apart. Save it interleaved, or as PNG."
+        )
+    zero_is_white = is_deep and tags.get(_TAG.PhotometricInterpretation) == 0
+
+    image = _upright(image)
     if image.mode[0] in "IF":  # Deep grey, which `convert` would clip to white.
         values = np.asarray(image)
-        grey = _from_array(values, name)
+        grey = _from_array(~values if zero_is_white else values, name)
         if "transparency" not in image.info:
             return grey
         return np.dstack([grey, (values != image.info["transparency"]) * np.uint8(255)])
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    return np.array(image if image.mode == mode else image.convert(mode))
+    return _from_array(np.array(image if image.mode == mode else image.convert(mode)), name)
 
 
 def _from_array(array: NDArray[Any], name: str) -> NDArray[np.uint8]:

@@ -5,6 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from synth.errors import InputError
@@ -178,3 +179,24 @@ def test_a_missing_path_or_an_empty_folder_is_an_error(tmp_path):
         list_images([tmp_path])
     with pytest.raises(InputError, match="no such file"):
         list_images([tmp_path / "gone"])
+
+
+def test_a_16_bit_tiff_reads_as_a_viewer_shows_it_or_is_refused(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
+    deep, path = pixels * np.uint16(257), tmp_path / "scan.tif"
+    tifffile.imwrite(path, ~deep[..., 0], photometric="miniswhite")
+    np.testing.assert_array_equal(read_image(path)[..., 0], pixels[..., 0])
+    planes = {"photometric": "rgb", "planarconfig": "separate"}
+    tifffile.imwrite(path, deep.transpose(2, 0, 1), compression="zlib", **planes)
+    np.testing.assert_array_equal(read_image(path), pixels)
+    tifffile.imwrite(path, deep.transpose(2, 0, 1), **planes)
+    with pytest.raises(InputError, match=r"scan\.tif: holds its 16-bit channels apart"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("image", "message"), [(None, "is None"), (Image.new("L", (0, 0)), "shape")]
+)
+def test_what_is_no_image_is_refused(image, message):
+    with pytest.raises(InputError, match=message):
+        as_rgb(image)
