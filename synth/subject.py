@@ -13,6 +13,7 @@ from synth.errors import InputError, suggest
 from synth.hand.gestures import GestureTable, add_gestures
 from synth.model.load import load_model
 from synth.model.model import Material, Mesh, Model
+from synth.model.rigid import REST
 from synth.model.textures import decode_texture
 from synth.model.vertices import remeshed
 from synth.settings import ModelSettings
@@ -71,8 +72,14 @@ def load_subject(
     if listed is None:
         known = DEFAULT_GESTURES if model.kind == "hand" else () if own else model.gestures
         listed = tuple(dict.fromkeys([*known, *own]))
-    if own:
+    try:
         model = add_gestures(model, _with_bases(own, gestures), source=source)
+    except InputError as error:
+        if settings.gestures or model.kind != "rigid":
+            raise
+        raise InputError(
+            f'{error} If that is for another model, give this one gestures = ["{REST}"].'
+        ) from None
     for gesture in listed:
         if gesture not in model.gestures:
             why_no_hand = model.notes if model.kind == "skinned" else ()

@@ -163,6 +163,7 @@ def test_each_sample_wears_one_of_a_set_of_textures(folder):
         ('"box.stl"', '"box.stl"\ngestures = ["rset"]', 'no gesture "rset". Did you mean "rest"'),
         ('"box.stl"', '"box.stl"\ntextures = ["photos/00.png"]', "no texture coordinates"),
         ('"photos"', '"fotos"', "fotos"),
+        ('"box.stl"', '"box.stl"\n[[models]]\n[gestures.a]\nlike = "fist"', "for another model"),
         ('file = "box.stl"', 'gestures = ["Open"]', r'Did you mean "open"\?$'),
         (
             '"box.stl"',
