@@ -5,9 +5,9 @@ from functools import cache
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from synth.kernels import kernel
 from synth.render.layers import Window
 from synth.scalars import int32, uint32, uint64
 from synth.settings import SceneSettings
@@ -34,13 +34,10 @@ def photograph(image: Image, scene: SceneSettings, rng: np.random.Generator) -> 
     curves = 255 * (floor + (1 - floor) * (_LEVELS * gains) ** np.float32(math.exp(gamma)))
     grain = _grain()
     start = int(rng.integers(len(grain) // 2))
-    image = _develop(
-        image,
-        np.minimum(curves, 1000).astype(np.int16),
-        grain,
-        start,
-        round(noise**2 * scene.noise * 8),
-    )
+    tones = np.minimum(curves, 1000).T.astype(np.int16, order="C")
+    rows, image = image.reshape(len(image), -1), np.empty_like(image, order="C")
+    strength, toned = round(noise**2 * scene.noise * 8), np.empty(rows.shape[1], np.int16)
+    _develop(rows, tones, grain, start, strength, toned, image.reshape(rows.shape))
     if is_grey < scene.grey:
         image = np.asarray(
             cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -58,7 +55,7 @@ def _grain() -> NDArray[np.int8]:
     return np.clip(np.random.default_rng(0).normal(0, 32, 2**19), -127, 127).astype(np.int8)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _blend(image: Image, color: Image, x0: int, y0: int) -> None:
     for y in range(color.shape[0]):
         row, over = image[y0 + y, x0:], color[y]
@@ -70,26 +67,29 @@ def _blend(image: Image, color: Image, x0: int, y0: int) -> None:
                     row[x, c] = mixed // uint32(255)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _develop(
-    image: Image, curves: NDArray[np.int16], grain: NDArray[np.int8], start: int, strength: int
-) -> Image:
-    """Apply (256, 3) tone curves and add noise of deviation `strength` / 8.
+    rows: Image,
+    curves: NDArray[np.int16],
+    grain: NDArray[np.int8],
+    start: int,
+    strength: int,
+    toned: NDArray[np.int16],
+    developed: Image,
+) -> None:
+    """Apply (3, 256) tone curves and add noise of deviation `strength` / 8.
 
     The look-ups have a loop of their own, so that the noise is added with vector instructions.
     """
-    developed = np.empty_like(image)
-    height, width = image.shape[:2]
-    toned, gain = np.empty(3 * width, np.int16), int32(strength)
-    red, green, blue = curves[:, 0].copy(), curves[:, 1].copy(), curves[:, 2].copy()
+    height, width, gain = len(rows), len(toned) // 3, int32(strength)
+    red, green, blue = curves[0], curves[1], curves[2]
     for y in range(height):
         # Rows start at scattered places, so that no image is large enough to show a repeat.
         start = (start * 1103515245 + 12345) % (len(grain) // 2)
-        source, target, noise = image[y].ravel(), developed[y].ravel(), grain[start:]
+        source, target, noise = rows[y], developed[y], grain[start:]
         for x in range(width):
             i, j, k = uint64(3 * x), uint64(3 * x + 1), uint64(3 * x + 2)
             toned[i], toned[j], toned[k] = red[source[i]], green[source[j]], blue[source[k]]
         for n in range(3 * width):
             value = int32(toned[n] + (int32(noise[n] * gain + 128) >> 8))
             target[n] = min(max(value, int32(0)), int32(255))
-    return developed

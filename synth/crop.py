@@ -4,10 +4,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from synth.kernels import kernel, kernel_step
 from synth.scalars import int32, uint32, uint64
 
 Point = tuple[float, float]
@@ -27,7 +27,8 @@ def turned_crop(
         image = np.pad(image, ((0, 1), (0, 1), (0, 0)), "edge")
     source = np.ascontiguousarray(image).view()
     source.flags.writeable = False  # One compiled version then serves photos and collages.
-    packed = _sample(source, *size, centre, across, down)
+    packed, work = np.empty(size[::-1], np.uint32), np.empty((6, size[0]), np.uint32)
+    _sample(source.ravel(), source.shape[:2], centre, across, down, work, packed)
     rgba = packed.view(np.uint8).reshape(*packed.shape, 4)
     return np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), np.uint8)
 
@@ -46,7 +47,7 @@ def _type_word(typing: Any, data: Any, at: Any) -> Any:
 _word: Any = intrinsic(_type_word)
 
 
-@njit(inline="always")
+@kernel_step
 def _between(a: int, b: int, share: int) -> int:
     """Mix two bytes at once, those at bits 0 and 16, by `share` / 256."""
     mask = uint32(0x00FF00FF)
@@ -54,21 +55,22 @@ def _between(a: int, b: int, share: int) -> int:
     return uint32(mixed >> uint32(8))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _sample(
-    image: NDArray[np.uint8], width: int, height: int, centre: Point, across: Point, down: Point
-) -> NDArray[np.uint32]:
+    data: NDArray[np.uint8],
+    shape: tuple[int, int],
+    centre: Point,
+    across: Point,
+    down: Point,
+    work: NDArray[np.uint32],
+    crop: NDArray[np.uint32],
+) -> None:
     """Only the loads are scalar: positions and mixing each have a loop that vectorises."""
-    crop, data = np.empty((height, width), np.uint32), image.ravel()
-    line, unit, eight = uint32(3 * image.shape[1]), float(1 << _BITS), uint32(8)
-    last_x, last_y = (
-        int32((image.shape[1] - 1 << _BITS) - 1),
-        int32((image.shape[0] - 1 << _BITS) - 1),
-    )
+    height, width = crop.shape
+    line, unit, eight = uint32(3 * shape[1]), float(1 << _BITS), uint32(8)
+    last_x, last_y = int32((shape[1] - 1 << _BITS) - 1), int32((shape[0] - 1 << _BITS) - 1)
     dx, dy = int32(round(across[0] * unit)), int32(round(across[1] * unit))
-    starts, shares = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    a, b = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    c, d = np.empty(width, np.uint32), np.empty(width, np.uint32)
+    starts, shares, a, b, c, d = work[0], work[1], work[2], work[3], work[4], work[5]
     for row in range(height):
         u, v = -(width - 1) / 2, row - (height - 1) / 2
         x0 = int32((centre[0] + u * across[0] + v * down[0]) * unit + 128)
@@ -87,7 +89,6 @@ def _sample(
         for i in range(width):
             s, t = uint32(shares[i] & uint32(255)), uint32(shares[i] >> eight)
             red_blue = _between(_between(a[i], b[i], s), _between(c[i], d[i], s), t)
-            top = _between(a[i] >> eight, b[i] >> eight, s)
-            green = _between(top, _between(c[i] >> eight, d[i] >> eight, s), t)
+            top = _between(uint32(a[i] >> eight), uint32(b[i] >> eight), s)
+            green = _between(top, _between(uint32(c[i] >> eight), uint32(d[i] >> eight), s), t)
             out[i] = red_blue & uint32(0x00FF00FF) | (green & uint32(255)) << eight
-    return crop

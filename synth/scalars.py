@@ -5,6 +5,7 @@ from typing import Any
 import numba
 
 float32: Any = numba.float32
+float64: Any = numba.float64
 int32: Any = numba.int32
 int64: Any = numba.int64
 uint32: Any = numba.uint32

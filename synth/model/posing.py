@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from synth.kernels import kernel
 from synth.model.model import Joint, Model, Pose
 
 
@@ -37,10 +37,11 @@ def pose_model(
     mesh, skin, keypoints = model.mesh, model.skin, model.keypoints
     matrices = bone_frames(model, pose, angles, shape) @ skin.inverse_bind
     vertices = mesh.vertices if pose.offsets is None else mesh.vertices + pose.offsets
-    vertices, normals = _blend(
-        vertices, mesh.normals, skin.vertex_bones, skin.vertex_weights, matrices
-    )
-    return Posed(vertices, normals, _carry(keypoints.positions, keypoints.bones, matrices))
+    moved, turned = np.empty(vertices.shape, np.float32), np.empty(vertices.shape, np.float32)
+    _blend(vertices, mesh.normals, skin.vertex_bones, skin.vertex_weights, matrices, moved, turned)
+    carried = np.empty(keypoints.positions.shape)
+    _carry(keypoints.positions, keypoints.bones, matrices, carried)
+    return Posed(moved, turned, carried)
 
 
 def bone_frames(
@@ -58,8 +59,9 @@ def bone_frames(
         scales = np.ones((len(skin.names), 3))
     else:
         scales = np.exp(table.shapes @ np.asarray(shape, np.float64)).reshape(-1, 3)
-    local = skin.local if pose.local is None else pose.local
-    return _chain(local, skin.parents, scales, table.bones, table.axes, table.slides, values)
+    frames = (skin.local if pose.local is None else pose.local).copy()
+    _chain(frames, skin.parents, scales, table.bones, table.axes, table.slides, values)
+    return frames
 
 
 def draw_angles(
@@ -106,17 +108,17 @@ def _joint_table(model: Model) -> _JointTable:
     )
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _chain(
-    local: NDArray[np.float64],
+    frames: NDArray[np.float64],
     parents: NDArray[np.int32],
     scales: NDArray[np.float64],
     bones: NDArray[np.int32],
     axes: NDArray[np.float64],
     slides: NDArray[np.bool_],
     values: NDArray[np.float64],
-) -> NDArray[np.float64]:
-    frames = local.copy()
+) -> None:
+    """Bend each bone's local frame at its joints, then carry it into the model's, in place."""
     for joint in range(len(bones)):
         frame, value = frames[bones[joint]], values[joint]
         x, y, z = axes[joint, 0], axes[joint, 1], axes[joint, 2]
@@ -150,20 +152,19 @@ def _chain(
         for row in range(3):
             for column in range(3):
                 frames[bone, row, column] *= scales[bone, column]
-    return frames
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _blend(
     vertices: NDArray[np.float32],
     normals: NDArray[np.float32],
     bones: NDArray[np.int32],
     weights: NDArray[np.float32],
     matrices: NDArray[np.float64],
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    moved: NDArray[np.float32],
+    turned: NDArray[np.float32],
+) -> None:
     """Skin each vertex with its blended matrix, held in twelve scalars to stay in registers."""
-    moved = np.empty((len(vertices), 3), np.float32)
-    turned = np.empty((len(vertices), 3), np.float32)
     for v in range(len(vertices)):
         a = b = c = d = e = f = g = h = i = tx = ty = tz = 0.0
         for slot in range(bones.shape[1]):
@@ -190,16 +191,16 @@ def _blend(
             unit = np.copysign(1 / length, a * ca + b * cb + c * cc)
             x, y, z = nx * unit, ny * unit, nz * unit
         turned[v, 0], turned[v, 1], turned[v, 2] = x, y, z
-    return moved, turned
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _carry(
-    points: NDArray[np.float64], bones: NDArray[np.int32], matrices: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    moved = np.empty((len(points), 3))
+    points: NDArray[np.float64],
+    bones: NDArray[np.int32],
+    matrices: NDArray[np.float64],
+    moved: NDArray[np.float64],
+) -> None:
     for k in range(len(points)):
         m, x, y, z = matrices[bones[k]], points[k, 0], points[k, 1], points[k, 2]
         for row in range(3):
             moved[k, row] = m[row, 0] * x + m[row, 1] * y + m[row, 2] * z + m[row, 3]
-    return moved

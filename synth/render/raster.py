@@ -17,7 +17,7 @@ from synth.model.model import Material, Mesh
 from synth.render.coverage import rasterize, to_screen
 from synth.render.layers import Layers, Lighting, Window
 from synth.render.samples import PIXEL, plan_samples, resolve
-from synth.render.shading import POINT, apply_texture, illuminate, interpolate
+from synth.render.shading import POINT, ROWS, apply_texture, illuminate, interpolate
 from synth.render.shadows import hollows, key_light_shares
 
 
@@ -33,7 +33,8 @@ def render(meshes: Sequence[Mesh], camera: Camera, lighting: Lighting, window: W
     samples, depth, numbers = plan_samples(faces, nearness, owners, 3 / camera.fx)
 
     textured = [(i, m) for i, m in enumerate(mesh.materials) if m.texture is not None]
-    surface = interpolate(
+    surface = np.empty((ROWS, len(samples)), np.float32)
+    interpolate(
         samples,
         screen,
         mesh.faces,
@@ -43,6 +44,7 @@ def render(meshes: Sequence[Mesh], camera: Camera, lighting: Lighting, window: W
         mesh.face_material,
         np.array([(*m.color, m.roughness, m.metallic) for m in mesh.materials], np.float32),
         lens,
+        surface,
     )
     for index, material in textured:
         texture = _reduced(material, _texture_level(mesh, screen, index))

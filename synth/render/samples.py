@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from synth.kernels import finite_kernel, kernel, kernel_step
 from synth.scalars import float32, int32, int64, uint64
 
 Floats = NDArray[np.float32]
@@ -17,7 +18,6 @@ Floats = NDArray[np.float32]
 PIXEL, FACE, EIGHTHS, X, Y = range(5)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
 def plan_samples(
     faces: NDArray[np.int32], nearness: Floats, owners: NDArray[np.uint8], step: float
 ) -> tuple[NDArray[np.int32], Floats, NDArray[np.uint8]]:
@@ -28,11 +28,23 @@ def plan_samples(
     """
     height, width = nearness.shape[0] // 2, nearness.shape[1] - 1
     depth, surface = np.zeros((height, width), np.float32), np.zeros((height, width), np.uint8)
-    states = _states(nearness, float32(step))
-    total = int64(0)
-    for state in states.ravel():
-        total += (state & 1) + (state >> 1 & 1) + (state >> 2 & 1) + (state >> 3 & 1) + (state > 15)
-    samples, n = np.empty((total, 5), np.int32), uint64(0)
+    states = np.empty((height, width), np.uint8)
+    samples = np.empty((_fill_states(nearness, step, states), 5), np.int32)
+    _list_samples(faces, nearness, owners, states, samples, depth, surface)
+    return samples, depth, surface
+
+
+@kernel
+def _list_samples(
+    faces: NDArray[np.int32],
+    nearness: Floats,
+    owners: NDArray[np.uint8],
+    states: NDArray[np.uint8],
+    samples: NDArray[np.int32],
+    depth: Floats,
+    surface: NDArray[np.uint8],
+) -> None:
+    (height, width), n = states.shape, uint64(0)
     for y in range(height):
         row, near = states[y], nearness[2 * y + 1]
         for x in range(width):
@@ -50,7 +62,6 @@ def plan_samples(
                         u, v = x + (corner & 1), 2 * y + (corner & 2)
                         _put(samples, n, y * width + x, faces[v, u], 1, 2 * u - 1, v - 1)
                         n += uint64(1)
-    return samples, depth, surface
 
 
 @njit(inline="always")
@@ -61,36 +72,37 @@ def _put(
     samples[n, X], samples[n, Y] = x, y
 
 
-@njit(inline="always")
+@kernel_step
 def _corner(corner: float, centre: float, step: float, bit: int) -> int:
     shared = abs(corner - centre) < step * centre
-    return int32(16) if shared else int32(bit) if corner > 0 else int32(0)
+    return int32(16) if shared else bit if corner > 0 else int32(0)
 
 
-@njit(nogil=True, cache=True)
-def _states(nearness: Floats, step: float) -> NDArray[np.uint8]:
-    """Return 16 × the eighths of each pixel's centre, plus a bit for each corner to be shaded."""
-    states = np.empty((nearness.shape[0] // 2, nearness.shape[1] - 1), np.uint8)
+@kernel
+def _fill_states(nearness: Floats, step: float, states: NDArray[np.uint8]) -> int:
+    """Write 16 × the eighths of each pixel's centre, plus a bit for each corner to be shaded.
+
+    Return how many samples that makes.
+    """
+    share = float32(step)
     for y in range(len(states)):
-        above, centres, below, row = (
-            nearness[2 * y],
-            nearness[2 * y + 1],
-            nearness[2 * y + 2],
-            states[y],
-        )
+        above, centres, below = nearness[2 * y], nearness[2 * y + 1], nearness[2 * y + 2]
+        row = states[y]
         for x in range(len(row)):
             near, right = centres[x], uint64(x + 1)
             row[x] = (
                 64 * (near > 0)
-                + _corner(above[x], near, step, 1)
-                + _corner(above[right], near, step, 2)
-                + _corner(below[x], near, step, 4)
-                + _corner(below[right], near, step, 8)
+                + _corner(above[x], near, share, int32(1))
+                + _corner(above[right], near, share, int32(2))
+                + _corner(below[x], near, share, int32(4))
+                + _corner(below[right], near, share, int32(8))
             )
-    return states
+    total = int64(0)
+    for state in states.flat:
+        total += (state & 1) + (state >> 1 & 1) + (state >> 2 & 1) + (state >> 3 & 1) + (state > 15)
+    return total
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def resolve(
     samples: NDArray[np.int32],
     light: Floats,
@@ -98,7 +110,18 @@ def resolve(
     byte_of_linear: NDArray[np.uint8],
 ) -> NDArray[np.uint8]:
     """Return (height, width, 4) sRGB and coverage: the mean of each pixel's (3, n) linear light."""
-    color = np.zeros((size[0] * size[1], 4), np.uint8)
+    color = np.zeros((*size, 4), np.uint8)
+    _average(samples, light, byte_of_linear, color.reshape(-1, 4))
+    return color
+
+
+@finite_kernel
+def _average(
+    samples: NDArray[np.int32],
+    light: Floats,
+    byte_of_linear: NDArray[np.uint8],
+    color: NDArray[np.uint8],
+) -> None:
     top = float32(len(byte_of_linear) - 1)
     red = green = blue = eighths = float32(0)
     last = -1
@@ -115,10 +138,9 @@ def resolve(
         color[at, 1] = byte_of_linear[_level(green * gain, top)]
         color[at, 2] = byte_of_linear[_level(blue * gain, top)]
         color[at, 3] = int32(eighths * float32(255 / 8))
-    return color.reshape(size[0], size[1], 4)
 
 
-@njit(inline="always")
+@kernel_step
 def _level(value: float, top: float) -> int:
     # Clipped as an integer, so that not even a NaN can read outside the table.
     return uint64(max(min(int64(min(value, top) + float32(0.5)), int64(top)), 0))

@@ -4,24 +4,24 @@ The values at the samples are gathered into rows first, so that the lighting vec
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from synth.kernels import finite_kernel, kernel, kernel_step
 from synth.render.samples import FACE, X, Y
 from synth.scalars import float32, uint64
 
 Floats = NDArray[np.float32]
 
 # The rows of a surface: where it is, its normal, its albedo before texturing, and the rest.
-POINT, NORMAL, ALBEDO, UV, ROUGHNESS, METALLIC, _ROWS = 0, 3, 6, 9, 11, 12, 13
+POINT, NORMAL, ALBEDO, UV, ROUGHNESS, METALLIC, ROWS = 0, 3, 6, 9, 11, 12, 13
 
 
-@njit(inline="always")
+@kernel_step
 def _mix(values: Floats, i: int, j: int, k: int, a: float, b: float, c: float, axis: int) -> float:
     return a * values[i, axis] + b * values[j, axis] + c * values[k, axis]
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
+@finite_kernel
 def interpolate(
     samples: NDArray[np.int32],
     screen: NDArray[np.float64],
@@ -32,13 +32,13 @@ def interpolate(
     face_material: NDArray[np.int32],
     materials: Floats,
     lens: tuple[float, float, float, float],
-) -> Floats:
-    """Return the surface at each sample, as (13, n).
+    surface: Floats,
+) -> None:
+    """Fill in the (ROWS, n) surface at each sample.
 
     `materials` has red, green, blue, roughness and metallic, and `lens` is fx, fy, cx and cy. With
     an empty `uv`, the surface's is left unset.
     """
-    surface = np.empty((_ROWS, len(samples)), np.float32)
     fx, fy, cx, cy = lens
     for s in range(len(samples)):
         face, x, y = uint64(samples[s, FACE]), samples[s, X] * 0.5, samples[s, Y] * 0.5
@@ -60,35 +60,47 @@ def interpolate(
         if len(uv):
             for axis in range(2):
                 surface[UV + axis, s] = _mix(uv, i, j, k, a, b, c, axis)
-    return surface
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def illuminate(
     surface: Floats, ambient: Floats, directions: Floats, lights: Floats, key_shares: Floats
 ) -> Floats:
     """Return the (3, n) linear light that leaves a surface.
 
-    The lighting is Lambert's, plus a Blinn-Phong highlight in Schlick's rational form. Each loop
-    touches few rows, or the compiler would give up on proving them apart.
+    The lighting is Lambert's, plus a Blinn-Phong highlight in Schlick's rational form.
     """
+    count = surface.shape[1]
+    lit, work = np.empty((3, count), np.float32), np.empty((4, count), np.float32)
+    _light(surface, ambient, directions, lights, key_shares, work, lit)
+    return lit
+
+
+@finite_kernel
+def _light(
+    surface: Floats,
+    ambient: Floats,
+    directions: Floats,
+    lights: Floats,
+    key_shares: Floats,
+    work: Floats,
+    lit: Floats,
+) -> None:
+    """Each loop touches few rows, or the compiler would give up on proving them apart."""
     count, zero, half, one = surface.shape[1], float32(0), float32(0.5), float32(1)
     px, py, pz = surface[POINT], surface[POINT + 1], surface[POINT + 2]
     nx, ny, nz = surface[NORMAL], surface[NORMAL + 1], surface[NORMAL + 2]
     roughness, metallic = surface[ROUGHNESS], surface[METALLIC]
-    units, sharpness = np.empty(count, np.float32), np.empty(count, np.float32)
+    units, sharpness, shine, shares = work[0], work[1], work[2], work[3]
     for s in range(count):
         unit = one / np.sqrt(nx[s] * nx[s] + ny[s] * ny[s] + nz[s] * nz[s] + float32(1e-30))
         back = (nx[s] * px[s] + ny[s] * py[s] + nz[s] * pz[s]) * unit > float32(0.3) * pz[s]
         units[s] = -unit if back else unit
     for s in range(count):
         squared = max(roughness[s], float32(0.2)) * max(roughness[s], float32(0.2))
-        sharpness[s] = float32(2) / (squared * squared)
+        sharpness[s], shine[s] = float32(2) / (squared * squared), zero
 
-    lit, shine = np.empty((3, count), np.float32), np.zeros(count, np.float32)
-    shares = np.empty(count, np.float32)
     for channel in range(3):
-        lit[channel].fill(ambient[channel])
+        lit[channel] = ambient[channel]
     for light in range(len(lights)):
         lx, ly, lz = directions[light, 0], directions[light, 1], directions[light, 2]
         spread, power = one / (float32(2.001) - float32(2) * lz), lights[light, 1]
@@ -109,10 +121,9 @@ def illuminate(
         for s in range(count):
             tinted = row[s] + half * metallic[s] * (shine[s] - row[s])
             row[s] = albedo[s] * tinted + float32(0.04) * shine[s]
-    return lit
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def apply_texture(
     surface: Floats,
     samples: NDArray[np.int32],
