@@ -61,48 +61,63 @@ def sample_planes(
     return planes
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def cell_channels(planes: Floats) -> NDArray[np.uint8]:
     """Return (rows, columns, CHANNELS) for planes that have 3 more pixels on every side."""
-    rows, columns = (planes.shape[1] - 6) // CELL, (planes.shape[2] - 6) // CELL
-    pooled = _pooled(planes, rows, columns)
-    energy = np.zeros((rows + 2, columns + 2), np.float32)
-    for k in range(DIRECTIONS):
-        for y in range(rows):
-            for x in range(columns):
-                energy[y + 1, x + 1] += pooled[k, y, x]
-    energy[0], energy[-1] = energy[1], energy[-2]
-    energy[:, 0], energy[:, -1] = energy[:, 1], energy[:, -2]
+    return _normalised(_pooled(planes))
 
-    cells = np.empty((rows, columns, CHANNELS), np.uint8)
-    for y in range(rows):
+
+@njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
+def _normalised(pooled: Floats) -> NDArray[np.uint8]:
+    """Return the cells as bytes, with each one's edges measured against the energy around it."""
+    _, rows, columns = pooled.shape
+    count, pitch, flat = rows * columns, columns + 2, pooled.ravel()
+    energy, gains = np.empty((rows + 2) * pitch, np.float32), np.empty(count, np.float32)
+    for y in range(rows + 2):
+        source, line = flat[min(max(y - 1, 0), rows - 1) * columns :], energy[y * pitch :]
         for x in range(columns):
-            around = energy[y + 1, x + 1] * f32(3)
+            total = f32(0)
+            for k in range(DIRECTIONS):
+                total += source[np.uint64(k * count + x)]
+            line[x + 1] = total
+        line[0], line[columns + 1] = line[1], line[columns]
+    for y in range(rows):
+        block, line = energy[y * pitch :], gains[y * columns :]
+        for x in range(columns):
+            around = block[np.uint64(pitch + x + 1)] * f32(3)
             for v in range(3):
                 for u in range(3):
-                    around += energy[y + v, x + u]
-            gain = f32(400) / (around * f32(1 / 12) + f32(_FAINT * 0.5))
-            for k in range(DIRECTIONS):
-                value = pooled[k, y, x] * gain
-                cells[y, x, k] = np.uint8(min(value * f32(400) / (value + f32(220)), f32(255)))
-            light = pooled[DIRECTIONS, y, x]
-            for k in range(2):
-                tint = pooled[DIRECTIONS + 1 + k, y, x]
-                squashed = tint / (abs(tint) + f32(0.2) * light)
-                cells[y, x, DIRECTIONS + k] = np.uint8(f32(128) + f32(127) * squashed)
+                    around += block[np.uint64(v * pitch + x + u)]
+            line[x] = f32(400) / (around * f32(1 / 12) + f32(_FAINT * 0.5))
+
+    # A channel at a time, so that the divisions vectorise.
+    cells, light = np.empty((rows, columns, CHANNELS), np.uint8), flat[DIRECTIONS * count :]
+    for k in range(CHANNELS):
+        values = flat[(k + (k >= DIRECTIONS)) * count :]
+        if k < DIRECTIONS:
+            for i in range(count):
+                value = values[i] * gains[i]
+                values[i] = min(value * f32(400) / (value + f32(220)), f32(255))
+        else:
+            for i in range(count):
+                squashed = values[i] / (abs(values[i]) + f32(0.2) * light[i])
+                values[i] = f32(128) + f32(127) * squashed
+        for y in range(rows):
+            for x in range(columns):
+                cells[y, x, k] = np.uint8(values[np.uint64(y * columns + x)])
     return cells
 
 
 @njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
-def _pooled(planes: Floats, rows: int, columns: int) -> Floats:
+def _pooled(planes: Floats) -> Floats:
     """Return each cell's edge strength by direction, then its three mean colours.
 
     Every long loop runs along a row of floats without a branch, so that it vectorises.
     """
-    width = planes.shape[2]
-    count = planes.shape[1] * width - 2 * width - 2
+    _, height, width = planes.shape
+    rows, columns, count = (height - 6) // CELL, (width - 6) // CELL, (height - 2) * width - 2
     # The colour structure tensor, as the doubled angle's cosine and sine times the energy.
-    cosine, sine = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    cosine, sine = np.empty(count, np.float32), np.empty(count, np.float32)
+    cosine[:] = sine[:] = 0
     for c in range(3):
         flat = planes[c].ravel()
         left, right, up, down = flat[width:], flat[width + 2 :], flat[1:], flat[2 * width + 1 :]
@@ -116,7 +131,8 @@ def _pooled(planes: Floats, rows: int, columns: int) -> Floats:
         size[i], cosine[i], sine[i] = strength, cosine[i] / strength, sine[i] / strength
 
     pooled = np.empty((DIRECTIONS + 3, rows, columns), np.float32)
-    votes, line = np.empty(count, np.float32), np.empty(width - 2, np.float32)
+    span = (width + 5) // 8 * 8  # Whole vectors are quicker, though their last lanes go unused.
+    votes, line = np.empty(count + 8, np.float32), np.empty(span, np.float32)
     for k in range(DIRECTIONS + 3):
         if k < DIRECTIONS:
             for i in range(count):
@@ -127,7 +143,7 @@ def _pooled(planes: Floats, rows: int, columns: int) -> Floats:
             source = planes[k - DIRECTIONS].ravel()[width + 1 :]
         for y in range(rows):
             block = source[y * CELL * width :]
-            for i in range(width - 2):
+            for i in range(span):
                 total = f32(0)
                 for tap in range(8):
                     total += _TENT[tap] * block[np.uint64(i + tap * width)]

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 _BINS = 8
+_PAD = (_BINS + 1) ** 2  # empty bins at each end of a histogram, for its blur to run into
+_LENGTH = (_BINS + 1) ** 3 + 2 * _PAD
 _SPREAD = np.array([0.3, 0.09, 0.09], np.float32)  # of lightness and tints, within one object
 f32 = np.float32
 
@@ -23,17 +25,14 @@ def region_maps(
     """
     side = (planes.shape[1] - 6) // 2
     count = side * side
-    colors = np.empty((3, count), np.float32)
+    colors = np.empty(3 * count, np.float32)
     for c in range(3):
         for y in range(side):
-            upper, lower, out = (
-                planes[c, 3 + 2 * y, 3:],
-                planes[c, 4 + 2 * y, 3:],
-                colors[c, y * side :],
-            )
+            upper, lower = planes[c, 3 + 2 * y, 3:], planes[c, 4 + 2 * y, 3:]
+            out = colors[c * count + y * side :]
             for x in range(side):
                 out[x] = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
-    light, red, yellow = colors[0], colors[1], colors[2]
+    light, red, yellow = colors, colors[count:], colors[2 * count :]
     mean = f32(0)
     for i in range(count):
         mean += light[i] * inside[i]
@@ -42,27 +41,28 @@ def region_maps(
         light[i] = f32(2) * (light[i] - mean) / (light[i] + mean)
 
     # Bins are fine near the inside's colour and coarse far from it.
-    bins = np.zeros(count, np.uint32)
+    bins = np.empty(count, np.uint32)
+    bins[:] = 0
     for c in range(3):
-        values, centre = colors[c], f32(0)
+        values, centre = colors[c * count :], f32(0)
         for i in range(count):
             centre += values[i] * inside[i]
         for i in range(count):
             offset = values[i] - centre
             place = f32(_BINS / 2) * (f32(1) + offset / (abs(offset) + _SPREAD[c]))
             bins[i] = bins[i] * np.uint32(_BINS + 1) + np.uint32(np.int32(place))
-    pad = (_BINS + 1) ** 2
-    histograms = np.zeros((2, (_BINS + 1) ** 3 + 2 * pad), np.float32)
+    # The inside's histogram and the outside's lie end to end, and each blur is into a spare copy.
+    before, blurred = np.empty(2 * _LENGTH, np.float32), np.empty(2 * _LENGTH, np.float32)
+    before[:] = blurred[:] = 0
     for i in range(count):
-        histograms[0, bins[i] + np.uint32(pad)] += inside[i]
-        histograms[1, bins[i] + np.uint32(pad)] += outside[i]
-    flat = histograms.ravel()
-    for stride in (1, _BINS + 1, pad):
-        before = flat.copy()
-        middle, after, target = before[stride:], before[2 * stride :], flat[stride:]
+        before[bins[i] + np.uint32(_PAD)] += inside[i]
+        before[bins[i] + np.uint32(_LENGTH + _PAD)] += outside[i]
+    for stride in (1, _BINS + 1, _PAD):
+        middle, after, target = before[stride:], before[2 * stride :], blurred[stride:]
         for i in range(len(after)):
             target[i] = middle[i] + f32(0.25) * (before[i] + after[i])
-    own, other = histograms[0, pad:], histograms[1, pad:]
+        before, blurred = blurred, before
+    own, other = before[_PAD:], before[_LENGTH + _PAD :]
     for i in range(count):
         likeness[i] = np.uint8(
             f32(255) * own[bins[i]] / (own[bins[i]] + other[bins[i]] + f32(0.004))
