@@ -15,8 +15,9 @@ from distributed import Client
 
 from pipeline.disk import explained
 from pipeline.runner import on_worker
-from pipeline.runner.local import LocalClient, local_cluster, quiet_dask, worker_count
+from pipeline.runner.local import LocalClient, local_cluster, quiet_dask
 from pipeline.runner.parcel import Parcel, Shared, pack
+from pipeline.runner.processes import worker_count
 from pipeline.runner.scratch import scratch_folder
 from synth.errors import InputError
 

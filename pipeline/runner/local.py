@@ -1,37 +1,17 @@
-"""A cluster on this machine, listening on loopback only.
-
-Dask's own local workers start through `multiprocessing`, which runs a user's script again unless
-it guards its main code. These are plain child processes instead.
-"""
+"""A cluster on this machine, listening on loopback only."""
 
 import logging
-import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import dask.config
-from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
-from pipeline.runner.on_worker import ONE_THREAD
+from pipeline.runner.processes import Process, direct, start, stop, worker_count
 from pipeline.runner.scratch import scratch_folder
-from synth.errors import InputError
 
-MAX_WORKERS = 1024
-
-_WORKER_SETTINGS = {
-    **ONE_THREAD,
-    "NUMBA_NUM_THREADS": "1",
-    # Dask's samplers and monitors would take a few per cent of a core.
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
-    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
-    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
-}
 _SCHEDULER_SETTINGS: dict[str, Any] = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -44,7 +24,7 @@ _SCHEDULER_SETTINGS: dict[str, Any] = {
 class LocalClient(Client):
     """A client whose workers are this process's children, with its files and its package."""
 
-    processes: list[subprocess.Popen[str]]
+    processes: list[Process]
     scratch: Path
 
     def revive(self) -> list[int]:
@@ -53,9 +33,9 @@ class LocalClient(Client):
         for slot, process in enumerate(self.processes):
             if process.poll() is not None:
                 statuses.append(process.returncode)
-                _stop([process])
-                self.processes[slot] = _start(self.scratch)
-                _direct(self.processes[slot], self.scheduler.address)
+                stop([process])
+                self.processes[slot] = start()
+                direct(self.processes[slot], self.scheduler.address, self.scratch)
         return statuses
 
 
@@ -70,9 +50,9 @@ def local_cluster(
     """
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        processes: list[subprocess.Popen[str]] = []
-        stack.callback(_stop, processes)
-        processes.extend(_start(scratch) for _ in range(worker_count(workers)))
+        processes: list[Process] = []
+        stack.callback(stop, processes)
+        processes.extend(start() for _ in range(worker_count(workers)))
         if warm_up:
             warm_up()
         stack.enter_context(quiet_dask())
@@ -91,10 +71,10 @@ def local_cluster(
         )
         stack.callback(client.close)
         # Again here, so that they go first: the scheduler would wait for their tasks to end.
-        stack.callback(_stop, processes)
+        stack.callback(stop, processes)
         client.processes, client.scratch = processes, scratch
         for process in processes:
-            _direct(process, cluster.scheduler_address)
+            direct(process, cluster.scheduler_address, scratch)
         yield client
 
 
@@ -106,36 +86,3 @@ def quiet_dask() -> Iterator[None]:
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL + 1)
         yield
-
-
-def worker_count(workers: int | None) -> int:
-    """Return the size of the local cluster that `workers` asks for."""
-    if workers is not None and not 1 <= workers <= MAX_WORKERS:
-        raise InputError(f"--workers must be from 1 to {MAX_WORKERS}, not {workers}.")
-    return workers or CPU_COUNT
-
-
-def _start(scratch: Path) -> subprocess.Popen[str]:
-    program = Path(__file__).with_name("local_worker.py")
-    return subprocess.Popen(
-        [sys.executable, "-P", program, scratch],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        text=True,
-        env=os.environ | _WORKER_SETTINGS | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-        start_new_session=True,  # Ctrl-C is for the driver, which then stops its workers.
-    )
-
-
-def _direct(process: subprocess.Popen[str], address: str) -> None:
-    with suppress(BrokenPipeError):  # It has died already, which `revive` will see.
-        print(address, file=process.stdin, flush=True)
-
-
-def _stop(processes: list[subprocess.Popen[str]]) -> None:
-    for process in processes:
-        process.kill()
-        process.wait()
-        if process.stdin:
-            with suppress(BrokenPipeError):
-                process.stdin.close()

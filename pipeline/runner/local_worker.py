@@ -1,10 +1,12 @@
 """The program that each worker of a local cluster runs.
 
 It reads the scheduler's address from standard input, and dies when that closes. So it can load
-its libraries while the scheduler starts, and it never outlives a driver that was killed.
+its libraries while the driver gets ready, and it never outlives a driver that was killed.
 """
 
 import asyncio
+import gc
+import json
 import logging
 import os
 import sys
@@ -34,9 +36,13 @@ def _die_with_driver() -> None:
 
 
 if __name__ == "__main__":
-    import distributed  # noqa: F401
+    gc.disable()  # Imports leave no garbage, and searching them for it takes a tenth of their time.
+    import pipeline.runner.stream  # noqa: F401
+    import synth.scene  # noqa: F401
 
-    if scheduler := sys.stdin.readline().strip():
+    gc.freeze()
+    gc.enable()
+    if directions := sys.stdin.readline():
         threading.Thread(target=_die_with_driver, daemon=True).start()
-        asyncio.run(_serve(scheduler, sys.argv[1]))
+        asyncio.run(_serve(*json.loads(directions)))
     os._exit(0)

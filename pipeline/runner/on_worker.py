@@ -22,12 +22,9 @@ import pipeline
 import synth
 from pipeline.disk import PARTIAL, explained
 from pipeline.runner.parcel import Parcel, unpack
+from pipeline.runner.processes import ONE_THREAD
 from synth.errors import InputError
 from synth.photos import Photo
-
-ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 # A driver that was killed never says that it has finished, so the oldest parcels are dropped.
 _MOST_PARCELS = 32
