@@ -57,6 +57,12 @@ def prepare_output(output: str | os.PathLike[str], suffixes: tuple[str, ...]) ->
     return path
 
 
+def check_apart(output: str | os.PathLike[str], backgrounds: str | None) -> None:
+    """Refuse to put renders where the next run would take them for photos with no object."""
+    if backgrounds and Path(output).resolve().is_relative_to(Path(backgrounds).resolve()):
+        raise InputError(f"{output}: in that folder it would become a background. Name another.")
+
+
 def encode_picture(pixels: NDArray[np.uint8], suffix: str) -> bytes:
     """Return (h, w, 3) RGB pixels as a marked file of the kind that `suffix` names."""
     file = BytesIO()

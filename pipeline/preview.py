@@ -1,19 +1,17 @@
 """A contact sheet of a recipe's samples and templates, to look at before learning."""
 
 from itertools import cycle, islice
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.outputs import PICTURE_SUFFIXES, prepare_output, write_picture
+from pipeline.outputs import PICTURE_SUFFIXES, check_apart, prepare_output, write_picture
 from pipeline.pictures.overlay import draw_labels
 from pipeline.pictures.pen import WHITE, Pen
 from pipeline.pictures.sheet import TILE, draw_templates, lay_out, spread_over_labels
 from pipeline.recipe import Recipe, load_recipe
 from pipeline.samples import Role, SampleSource
 from pipeline.templates import build_template
-from synth.errors import InputError
 from synth.images import PathLike
 
 _TEMPLATE_TILE = 110
@@ -25,10 +23,7 @@ _MOST_TEMPLATES = 70
 def preview(recipe: Recipe | PathLike, output: PathLike) -> None:
     """Write a PNG or JPEG of labelled samples of every class, with the templates below them."""
     recipe = load_recipe(recipe)
-    if recipe.backgrounds and Path(output).resolve().is_relative_to(
-        Path(recipe.backgrounds).resolve()
-    ):
-        raise InputError(f"{output}: in that folder it would become a background. Name another.")
+    check_apart(output, recipe.backgrounds)
     path = prepare_output(output, PICTURE_SUFFIXES)
     source = SampleSource.from_recipe(recipe)
     groups = spread_over_labels([h.label for h in source.studio.hypotheses], _MOST_TEMPLATES)

@@ -13,6 +13,7 @@ from pipeline.disk import explained
 from pipeline.export import coco, yolo
 from pipeline.export.entry import Entry
 from pipeline.export.splits import SPLITS, split_by_photo
+from pipeline.outputs import check_apart
 from pipeline.progress import progress_bar
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.folder import LocalFolder, Location, open_folder
@@ -54,6 +55,7 @@ def export(
         raise InputError(f'there is no export format "{format}". {suggest(format, FORMATS)}')
     store = dataset.folder if isinstance(dataset, Dataset) else open_folder(dataset)
     samples = Dataset(store, ["image", *FORMATS[format].FIELDS])
+    check_apart(output, samples.recipe.get("backgrounds"))
     splits = split_by_photo(samples.column("background_id"))
     sizes = dict(zip(SPLITS, np.bincount(splits, minlength=len(SPLITS)).tolist(), strict=True))
     if empty := [split for split in SPLITS if not sizes[split]]:

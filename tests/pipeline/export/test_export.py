@@ -14,7 +14,7 @@ from pipeline.export import export
 from pipeline.export.coco import run_lengths
 from pipeline.export.splits import SPLITS, split_by_photo
 from pipeline.recipe import load_recipe
-from pipeline.render import layout_of
+from pipeline.render import layout_of, render
 from pipeline.samples import SampleSource
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.dataset_writer import DatasetWriter
@@ -150,3 +150,11 @@ def test_only_our_own_export_is_replaced_and_only_when_asked(dataset, tmp_path):
     finally:
         shard.write_bytes(whole)
     assert json.loads((out / "annotations/instances_train.json").read_text())["images"]
+
+
+def test_renders_are_not_put_among_the_backgrounds(tiny_recipe, client, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "wall.png")
+    recipe = load_recipe(tiny_recipe, backgrounds=tmp_path)
+    dataset = render(recipe, tmp_path / "data.zarr", count=1, client=client)
+    with pytest.raises(InputError, match="would become a background"):
+        export(dataset, tmp_path / "yolo", "yolo")
