@@ -120,8 +120,9 @@ class Recipe(Settings):
         return _validated(table, str(stored.get("name")), Path.cwd()).overridden(**overrides)
 
     def to_stored(self) -> dict[str, Any]:
-        """Return the recipe as plain JSON values."""
-        return self.model_dump(mode="json")
+        """Return the recipe as plain JSON values, without any password in a URL: stores travel."""
+        backgrounds = self.backgrounds and re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", self.backgrounds)
+        return self.model_dump(mode="json") | {"backgrounds": backgrounds}
 
     def overridden(
         self,
@@ -131,7 +132,7 @@ class Recipe(Settings):
         seed: int | None = None,
     ) -> "Recipe":
         """Return the recipe with the given settings replaced. Paths start at the current folder."""
-        table = self.to_stored()
+        table = self.model_dump(mode="json")
         if model is not None:
             swap: dict[str, Any] = {
                 "file": str(model),
@@ -150,7 +151,7 @@ class Recipe(Settings):
 
     def reduced(self, share: float) -> "Recipe":
         """Return the recipe with every count of images multiplied by `share`, for a quick trial."""
-        table = self.to_stored()
+        table = self.model_dump(mode="json")
         table["samples"] = {key: n and max(round(n * share), 8) for key, n in self.samples}
         if self.verifier:
             table["verifier"]["scenes"] = max(round(self.verifier.scenes * share), FEWEST_SCENES)

@@ -119,3 +119,9 @@ def test_the_manual_describes_every_key():
     keys = {key for table in tables for key in table.model_fields}
     keys |= {field.name for field in fields(MatchSettings)}
     assert not sorted(keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", page)))))
+
+
+def test_a_password_is_used_but_never_stored(load):
+    recipe = load('backgrounds = "https://me:p@ss@host:8443/a@b"', seed=1).reduced(0.5)
+    assert recipe.backgrounds == "https://me:p@ss@host:8443/a@b"
+    assert recipe.to_stored()["backgrounds"] == "https://me@host:8443/a@b"
