@@ -151,7 +151,17 @@ def _list_url(url: str) -> list[tuple[str, str]]:
     names = sorted(filter(is_image_name, paths))
     if not names:
         raise InputError(f"{url}: holds no photo. Give a folder of JPEG or PNG files.")
+    if files.storage_options:  # A host, a login or an archive, which its paths leave out.
+        return [(name, _below(url, name)) for name in names]
     return [(name, files.unstrip_protocol(paths[name])) for name in names]
+
+
+def _below(url: str, name: str) -> str:
+    """Return the URL of a file in the folder `url`, which may be a chain such as zip://a::b.zip."""
+    protocols, _, rest = url.partition("://")
+    folder, joint, outer = rest.partition("::")
+    slash = "/" if folder and not folder.endswith("/") else ""
+    return f"{protocols}://{folder}{slash}{name}{joint}{outer}"
 
 
 def _read(location: str) -> bytes:

@@ -1,8 +1,11 @@
 import pickle
 import shutil
 
+import fsspec
 import numpy as np
 import pytest
+from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import infer_storage_options
 from PIL import Image
 
 from synth import photos
@@ -30,6 +33,41 @@ def test_photos_load_under_their_own_names(folder):
     assert PhotoSet.from_folder(folder, 500).load(0).shape == (40, 80, 3)
     assert found.subset([2, 0]).names == (found.names[2], found.names[0])
     assert pickle.loads(pickle.dumps(found)) == found
+
+
+class Server(LocalFileSystem):
+    """The local disk, addressed as fsspec's FTP and SFTP are: the host is no part of a path."""
+
+    protocol = "server"
+
+    def __init__(self, host, port, username, password):
+        assert (host, port, username, password) == ("nas", 2121, "me", "secret")
+        super().__init__()
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return infer_storage_options(path)["path"]
+
+    @staticmethod
+    def _get_kwargs_from_urls(url):
+        options = infer_storage_options(url)
+        return {key: options[key] for key in options.keys() - {"protocol", "path"}}
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "server://me:secret@nas:2121{folder}",
+        "server://me:secret@nas:2121{folder}/",
+        "zip://photos [1]::{archive}",
+        "zip://::server://me:secret@nas:2121{archive}",
+    ],
+)
+def test_a_url_may_name_a_host_or_an_archive(folder, tmp_path, url):
+    fsspec.register_implementation("server", Server)
+    archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path, folder.name)
+    found = PhotoSet.from_folder(url.format(folder=folder, archive=archive), 20)
+    assert found.digest == PhotoSet.from_folder(folder, 20).digest
 
 
 def test_digest_and_order_follow_contents_and_not_names(folder, tmp_path):
