@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from synth.errors import InputError, suggest
 from synth.model.folder import Folder
-from synth.model.limits import MAX_BONES, check_limit
+from synth.model.limits import MAX_BONES, MAX_COORDINATE, check_limit
 from synth.model.meshes import join_meshes, transform_mesh
 from synth.model.model import Joint, Model, Pose, Skin
 from synth.model.posing import limit_angles
@@ -121,7 +121,7 @@ def _joint(name: str, moving: Mapping[str, Element], bones: Mapping[str, int]) -
     axis: NDArray[np.float64] = numbers(element.find("axis"), "xyz", (1, 0, 0))
     if not axis.any():
         raise InputError(f'joint "{name}" has a zero axis. Give it a direction.')
-    if element.get("type") == "continuous":
+    if _is_endless(element):
         lower, upper = -180.0, 180.0
     elif (limit := element.find("limit")) is None:
         raise InputError(f'joint "{name}" has no <limit>. Add one, or make it continuous.')
@@ -134,6 +134,17 @@ def _joint(name: str, moving: Mapping[str, Element], bones: Mapping[str, int]) -
     slides = element.get("type") == "prismatic"
     bone = bones[_end(element, "child")]
     return Joint(name, bone, (x, y, z), lower, upper, slides, _mimic(name, moving))
+
+
+def _is_endless(joint: Element) -> bool:
+    """Tell whether a joint turns freely. Gazebo's wheels are revolute, with limits of ±1e16."""
+    if joint.get("type") != "revolute" or (limit := joint.find("limit")) is None:
+        return joint.get("type") == "continuous"
+    try:
+        lower, upper = float(limit.get("lower", 0)), float(limit.get("upper", 0))
+    except ValueError:  # `numbers` will say why.
+        return False
+    return lower <= -MAX_COORDINATE and upper >= MAX_COORDINATE
 
 
 def _mimic(name: str, moving: Mapping[str, Element]) -> tuple[int, float, float] | None:

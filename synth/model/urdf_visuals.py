@@ -27,7 +27,9 @@ class Visuals:
     def __init__(self, robot: Element, path: Path, folder: Folder) -> None:
         self._base = path.parent.resolve()
         self._folder = folder
-        self._named = {m.get("name"): m for m in robot.iter("material") if len(m)}
+        # As in ROS, a name means the robot's own material, or else the first visual's.
+        defined = robot.findall("material") + robot.findall("link/*/material")
+        self._named = {m.get("name"): m for m in reversed(defined) if len(m)}
         self._materials: dict[Element, Material] = {}
         self._files: dict[Path, Mesh] = {}
         self._triangles = 0

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers.expat import ExpatError, ParserCreate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +16,23 @@ from synth.model.limits import MAX_COORDINATE, MAX_URDF_BYTES, check_limit
 XACRO_ADVICE = "Expand it first: xacro robot.xacro > robot.urdf"
 
 
-class _PlainTree(TreeBuilder):
-    def doctype(self, *declaration: object) -> None:
-        raise InputError("has a DOCTYPE, which could pull in other files. Remove it.")
+def _refuse_doctype(*declaration: object) -> None:
+    raise InputError("has a DOCTYPE, which could pull in other files. Remove it.")
 
 
 def parse(path: Path, folder: Folder) -> Element:
     """Return the file's <robot> element."""
     check_limit(path.stat().st_size, MAX_URDF_BYTES, "bytes", "Is it really a URDF?")
-    parser = XMLParser(target=_PlainTree())
+    # Bare expat knows no namespaces, like ROS's parser. Files declare any, or use undeclared ones.
+    parser, tree = ParserCreate(), TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
+    parser.StartDoctypeDeclHandler = _refuse_doctype
     try:
-        parser.feed(folder.read(path).lstrip())
-        robot = parser.close()
+        parser.Parse(folder.read(path).lstrip(), True)
+        robot = tree.close()
     except InputError:
         raise
-    except (ParseError, ValueError, LookupError) as error:  # The last two: an unknown encoding.
+    except (ExpatError, ValueError, LookupError) as error:  # The last two: an unknown encoding.
         raise InputError(f"is not well-formed XML ({error}). Correct it.") from error
     if robot.tag != "robot":
         raise InputError(f"holds <{robot.tag}>, where a URDF has <robot>. Export it as URDF.")
@@ -65,8 +68,14 @@ def numbers(
 
 
 def origin(element: Element) -> NDArray[np.float64]:
-    """Return the (4, 4) matrix of an element's <origin>: roll, pitch and yaw about fixed axes."""
+    """Return the (4, 4) matrix of an element's <origin>, whose `rpy` turns about fixed axes."""
     placement, matrix = element.find("origin"), np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", numbers(placement, "rpy", (0, 0, 0))).as_matrix()
+    if placement is None or "quat_xyzw" not in placement.attrib:
+        rotation = Rotation.from_euler("xyz", numbers(placement, "rpy", (0, 0, 0)))
+    elif np.linalg.norm(quaternion := numbers(placement, "quat_xyzw", (0, 0, 0, 1))):
+        rotation = Rotation.from_quat(quaternion)
+    else:
+        raise InputError('an <origin> has a zero quat_xyzw. For no turn, write "0 0 0 1".')
+    matrix[:3, :3] = rotation.as_matrix()
     matrix[:3, 3] = numbers(placement, "xyz", (0, 0, 0))
     return matrix

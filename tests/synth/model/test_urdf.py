@@ -73,6 +73,32 @@ def test_poses_equal_yourdfpy(robot, tmp_path, swing, reach):
     assert max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) < 1e-5
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("<robot ", '<robot xmlns="http://www.ros.org" '),
+        ("</robot>", '<gazebo><sensor:camera name="undeclared prefix"/></gazebo></robot>'),
+        ('"continuous">', '"revolute"><limit lower="-1e+16" upper="1e+16"/>'),
+        ('"continuous">', '"revolute"><limit lower="-INF" upper="1.79769e+308"/>'),
+        ('rpy="-0.5 0.7 1.1"', 'quat_xyzw="-0.371787 0.161766 0.548057 0.731600"'),
+    ],
+)
+def test_other_ways_to_write_the_same_robot(robot, tmp_path, old, new):
+    path = tmp_path / "arm.urdf"
+    path.write_text(path.read_text().replace(old, new))
+    other = read_model(path)
+    assert other.joints == robot.joints
+    assert_allclose(posed(other, 40, 0.3).vertices, posed(robot, 40, 0.3).vertices, atol=1e-5)
+
+
+def test_a_name_means_the_robots_material_before_a_visuals(tmp_path):
+    blue = '<material name="red"><color rgba="0 0 1 1"/></material></visual>'
+    body = ARM.replace(BOX, BOX.replace("</visual>", blue))
+    mesh = read_model(write(tmp_path / "arm.urdf", body)).mesh
+    colors = [mesh.materials[index].color for index in mesh.face_material[[0, -1]]]
+    assert_allclose(colors, [(0, 0, 1), (1, 0, 0)], atol=1e-6)
+
+
 def test_a_chain_of_mimics(tmp_path):
     mimic = '<mimic joint="grip" multiplier="-3" offset="1"/>'
     body = ARM.replace('"mount" type="fixed">', f'"mount" type="continuous">{mimic}')
@@ -146,6 +172,8 @@ def test_another_package_needs_leave(tmp_path, reference):
         ('"continuous"', '"ball"', 'no type "ball"'),
         ('lower="0.25"', 'lower="9"', "lower limit above"),
         ('axis xyz="0 0 1"', 'axis xyz="0 0 0"', "zero axis"),
+        ('rpy="-0.5 0.7 1.1"', 'quat_xyzw="0 0 0 0"', "zero quat_xyzw"),
+        ('<link name="tool"/>', '<xacro:tool name="tool"/>', "xacro macros"),
         ('xyz="0 0.3 0"', 'xyz="0 nan 0"', "3 finite"),
         ('xyz="0 0.3 0"', 'xyz="0 ${reach} 0"', "xacro"),
         ('<box size="0.1 0.2 0.3"/>', '<mesh filename="lost.stl"/>', '"lost.stl" is missing'),
