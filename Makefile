@@ -18,8 +18,10 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python benchmarks/run_all.py "$(DATA)"
 
+# The pip that comes with Python 3.11 takes minutes to settle the versions of the S3 libraries.
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --upgrade pip
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e .
