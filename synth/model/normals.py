@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from synth.kernels import kernel
 from synth.model.meshes import group_rows, unit
 from synth.model.model import Mesh, Model
 from synth.model.vertices import take_vertices
@@ -46,21 +46,23 @@ def _corner_normals(mesh: Mesh, crease_angle: float) -> NDArray[np.float32]:
     order = np.argsort(points, kind="stable")
     starts = np.concatenate([[0], np.cumsum(np.bincount(points))])
     least = math.cos(math.radians(crease_angle))
-    normals = unit(_average(face_normals, angles.ravel(), order, starts, least))
+    sums = np.zeros((angles.size, 3))
+    _add_neighbours(face_normals, angles.ravel(), order, starts, least, sums)
+    normals = unit(sums)
     normals[~normals.any(axis=1)] = (0, 0, 1)  # a face with no area, which is never seen
     return normals.astype(np.float32)
 
 
-@njit(nogil=True, cache=True)
-def _average(
+@kernel
+def _add_neighbours(
     face_normals: NDArray[np.float64],
     angles: NDArray[np.float64],
     order: NDArray[np.intp],
     starts: NDArray[np.intp],
     least_cosine: float,
-) -> NDArray[np.float64]:
+    sums: NDArray[np.float64],
+) -> None:
     """Sum, for each corner, the faces at its point that lie within the crease angle of its own."""
-    sums = np.zeros((len(angles), 3))
     for point in range(len(starts) - 1):
         around = order[starts[point] : starts[point + 1]]
         for corner in around:
@@ -70,4 +72,3 @@ def _average(
                 if own[0] * normal[0] + own[1] * normal[1] + own[2] * normal[2] >= least_cosine:
                     for axis in range(3):
                         sums[corner, axis] += angles[other] * normal[axis]
-    return sums

@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from synth.model.meshes import bounds
 from synth.model.model import Keypoints, Mesh, Model, Pose, Skin
 
 REST = "rest"  # the one gesture of a model that names none
@@ -26,12 +27,11 @@ def rigid_model(name: str, mesh: Mesh) -> Model:
 
 def box_keypoints(mesh: Mesh) -> Keypoints:
     """Return the corners of the bounding box, from which PnP recovers a rigid pose."""
-    used = mesh.vertices[mesh.faces.ravel()]
-    bounds = np.array([used.min(axis=0), used.max(axis=0)], np.float64)
+    limits = np.array(bounds(mesh.vertices.take(mesh.faces.ravel(), axis=0)), np.float64)
     corners = product(("left", "right"), ("bottom", "top"), ("back", "front"))
     return Keypoints(
         names=tuple("_".join(corner) for corner in corners),
         bones=np.zeros(8, np.int32),
-        positions=np.array(list(product(*bounds.T))),
+        positions=np.array(list(product(*limits.T))),
         links=tuple((a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1),
     )

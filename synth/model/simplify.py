@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synth.errors import InputError
-from synth.model.meshes import components, group_rows
+from synth.model.meshes import bounds, components, group_rows
 from synth.model.model import Model
 from synth.model.normals import fill_normals
 from synth.model.vertices import take_vertices
@@ -47,16 +47,11 @@ def _collapse(model: Model, grid: int) -> Model:
     nearest old vertex on their own side of any seam.
     """
     import fast_simplification
-    from scipy.spatial import KDTree
 
     mesh = model.mesh
-    low, size = mesh.vertices.min(axis=0), float(np.ptp(mesh.vertices, axis=0).max())
-    scaled = (mesh.vertices - low.astype(np.float64)) / size
-    # Seams are welded, lest they crack open; a robot's links are not, since they move apart.
-    link = model.skin.vertex_bones[:, 0] * (model.kind == "robot")
-    point_of = group_rows(np.column_stack([np.rint(scaled * grid), link]).astype(np.int32))[1]
-    sums = np.column_stack([np.bincount(point_of, axis) for axis in scaled.T])
-    points = sums / np.bincount(point_of)[:, None]
+    low, high = bounds(mesh.vertices)
+    size = float((high - low).max())
+    points, point_of = _weld(model, (mesh.vertices - low.astype(np.float64)) / size, grid)
     welded = point_of[mesh.faces]
     kept = group_rows(np.sort(welded, axis=1))[0]
     kept = kept[_distinct(welded[kept])]
@@ -75,20 +70,48 @@ def _collapse(model: Model, grid: int) -> Model:
     if not len(kept):
         raise InputError("is only specks, far apart. Remove what does not belong to the object.")
 
-    patch = _patches(model, point_of)
-    corners = np.column_stack([faces.ravel(), patch[mesh.faces[kept].ravel()]])
-    distinct, new_faces = group_rows(corners)
-    point, wanted_patch = corners[distinct].T
-    # As a fourth coordinate, the patch puts every other patch's vertices out of reach.
-    old = KDTree(np.column_stack([scaled, 10 * patch]), balanced_tree=False, compact_nodes=False)
-    source = old.query(np.column_stack([points[point], 10 * wanted_patch]))[1]
+    if _is_plain(model):
+        distinct, new_faces = group_rows(faces.reshape(-1, 1))
+        point, source = faces.ravel()[distinct], np.zeros(len(distinct), np.intp)
+    else:
+        from scipy.spatial import KDTree
+
+        patch = _patches(model, point_of)
+        corners = np.column_stack([faces.ravel(), patch[mesh.faces[kept].ravel()]])
+        distinct, new_faces = group_rows(corners)
+        point, wanted = corners[distinct].T
+        # As a fourth coordinate, the patch puts every other patch's vertices out of reach.
+        places = np.column_stack([(mesh.vertices - low.astype(np.float64)) / size, 10 * patch])
+        old = KDTree(places, balanced_tree=False, compact_nodes=False)
+        source = old.query(np.column_stack([points[point], 10 * wanted]))[1]
     simple = take_vertices(model, source, new_faces.reshape(-1, 3), mesh.face_material[kept])
     vertices = (points[point] * size + low).astype(np.float32)
     return replace(simple, mesh=replace(simple.mesh, vertices=vertices))
 
 
+def _weld(
+    model: Model, scaled: NDArray[np.floating], grid: int
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Return the mean of the `scaled` vertices in each cell of a grid, and each vertex's cell."""
+    cells = np.empty((len(scaled), 4), np.int32)
+    cells[:, :3] = np.rint(scaled * grid)
+    # Seams are welded, lest they crack open; a robot's links are not, since they move apart.
+    cells[:, 3] = model.skin.vertex_bones[:, 0] * (model.kind == "robot")
+    point_of = group_rows(cells)[1]
+    sums = np.column_stack([np.bincount(point_of, axis) for axis in scaled.T])
+    return sums / np.bincount(point_of)[:, None], point_of
+
+
 def _distinct(faces: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (faces != np.roll(faces, 1, axis=1)).all(axis=1)
+
+
+def _is_plain(model: Model) -> bool:
+    """Return whether the vertices differ only in their places, as those of most CAD files do."""
+    traits = model.mesh.uv, model.mesh.colors, model.skin.vertex_bones, model.skin.vertex_weights
+    morphs = any(pose.offsets is not None for poses in model.gestures.values() for pose in poses)
+    alike = all(np.array_equal(trait[1:], trait[:-1]) for trait in traits)
+    return alike and not morphs and model.limb is None
 
 
 def _patches(model: Model, point_of: NDArray[np.intp]) -> NDArray[np.int32]:

@@ -14,10 +14,10 @@ def remeshed(
     """Return the mesh with new `faces`, whose vertex `i` is a copy of the old `source[i]`."""
     return replace(
         mesh,
-        vertices=mesh.vertices[source],
-        normals=mesh.normals[source],
-        uv=mesh.uv[source],
-        colors=mesh.colors[source],
+        vertices=mesh.vertices.take(source, axis=0),
+        normals=mesh.normals.take(source, axis=0),
+        uv=mesh.uv.take(source, axis=0),
+        colors=mesh.colors.take(source, axis=0),
         faces=np.ascontiguousarray(faces, np.int32),
         face_material=np.ascontiguousarray(face_material, np.int32),
     )
@@ -32,7 +32,9 @@ def take_vertices(
         model,
         mesh=remeshed(model.mesh, source, faces, face_material),
         skin=replace(
-            skin, vertex_bones=skin.vertex_bones[source], vertex_weights=skin.vertex_weights[source]
+            skin,
+            vertex_bones=skin.vertex_bones.take(source, axis=0),
+            vertex_weights=skin.vertex_weights.take(source, axis=0),
         ),
         gestures={
             name: tuple(
@@ -47,5 +49,7 @@ def take_vertices(
 
 def keep_faces(model: Model, keep: NDArray[np.bool_]) -> Model:
     """Return the model with just these faces and the vertices that they use."""
-    used, faces = np.unique(model.mesh.faces[keep], return_inverse=True)
-    return take_vertices(model, used, faces.reshape(-1, 3), model.mesh.face_material[keep])
+    faces, used = model.mesh.faces[keep], np.zeros(len(model.mesh.vertices), np.bool_)
+    used[faces] = True
+    source, numbers = np.flatnonzero(used), np.cumsum(used) - 1
+    return take_vertices(model, source, numbers[faces], model.mesh.face_material[keep])
