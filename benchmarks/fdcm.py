@@ -107,24 +107,23 @@ def peer_hits(label: str, matches: list[Any], templates: list[NDArray[np.float32
 
 
 class Race:
-    """Each method's matches, and the CPU seconds that it spends per image and per drawing."""
+    """Each method's matches, and its CPU seconds for each drawing: alone, and sharing the image."""
 
     def __init__(self) -> None:
         self.found: dict[str, Found] = defaultdict(lambda: defaultdict(list))
-        self.per_image: dict[str, list[float]] = defaultdict(list)
-        self.per_drawing: dict[str, list[float]] = defaultdict(list)
+        self.alone: dict[str, list[float]] = defaultdict(list)
+        self.sharing: dict[str, list[float]] = defaultdict(list)
 
     def run_ours(self, name: str, finders: list[Finder], edge_map: NDArray[np.uint8]) -> None:
         start = time.process_time()
-        boundaries = Boundaries(edge_map, edge_map=True)
-        for size in SETTINGS.min_size * 2.0 ** np.arange(5):  # Octaves are made on first use.
-            boundaries.at(SETTINGS.resolution / (size * min(boundaries.shape)))
-        self.per_image[name].append(time.process_time() - start)
         for finder in finders:
-            start = time.process_time()
-            matches = finder.find(boundaries, TOP)
-            self.per_drawing[name].append(time.process_time() - start)
-            self.found[name][finder.label].append(matches)
+            finder.find(edge_map, TOP, edge_map=True)
+        self.alone[name].append((time.process_time() - start) / len(finders))
+        start = time.process_time()
+        boundaries = Boundaries(edge_map, edge_map=True)
+        for finder in finders:
+            self.found[name][finder.label].append(finder.find(boundaries, TOP))
+        self.sharing[name].append((time.process_time() - start) / len(finders))
 
     def run_peer(
         self, name: str, scene: NDArray[np.float32], templates: dict[str, list[NDArray]]
@@ -137,20 +136,16 @@ class Race:
         penalty = peer.ExponentialPenalty(1.5)
         start = time.process_time()
         features = peer.build_cpu_featuremap(scene, parameters, pool)
-        self.per_image[name].append(time.process_time() - start)
+        mapping = time.process_time() - start
         for label, lines in templates.items():
             start = time.process_time()
             matches = peer.search(*strategy, features, lines, scene)
             matches = peer.penalize(penalty, matches, peer.get_template_lengths(lines))
             matches = peer.sort_matches(matches)
-            self.per_drawing[name].append(time.process_time() - start)
+            searching = time.process_time() - start
+            self.alone[name].append(mapping + searching)
+            self.sharing[name].append(mapping / len(templates) + searching)
             self.found[name][label].append(peer_hits(label, matches, lines))
-
-    def milliseconds(self, name: str, drawings: int) -> float:
-        """Return the mean time for an image and a drawing, when so many share the image."""
-        return 1000 * float(
-            np.mean(self.per_image[name]) / drawings + np.mean(self.per_drawing[name])
-        )
 
 
 def main() -> None:
@@ -177,8 +172,8 @@ def main() -> None:
     print_heading(f"{len(shapes.photos)} photos", *times, *(f"IoU {o}" for o in OVERLAPS))
     for name, found in race.found.items():
         cells = []
-        for sharing in (1, len(drawings)):
-            own, ours = (race.milliseconds(each, sharing) for each in (name, "chamferlab"))
+        for seconds in (race.alone, race.sharing):
+            own, ours = (1000 * np.mean(seconds[each]) for each in (name, "chamferlab"))
             cells += [f"{own:.0f}", f"{own / ours:.1f}"]
         print_row(name, *cells, *(shapes.rate(found, overlap) for overlap in OVERLAPS))
 

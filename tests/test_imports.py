@@ -30,7 +30,13 @@ def is_within(name, packages):
         (
             "pipeline/matcher",
             ["pipeline", "synth", *CLUSTER],
-            ["pipeline.matcher", "pipeline.stores", "synth.errors", "synth.images"],
+            [
+                "pipeline.matcher",
+                "pipeline.stores",
+                "synth.errors",
+                "synth.images",
+                "synth.kernels",
+            ],
         ),
         ("pipeline/stores", [*ABOVE, *CLUSTER, "pipeline.matcher", "pipeline.recipe"], []),
         ("pipeline/runner", [*ABOVE, "pipeline.matcher", "pipeline.recipe"], []),

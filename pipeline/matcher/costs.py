@@ -10,6 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from pipeline.matcher.edges import Edges
+from synth.kernels import kernel
 
 _ANGLES = 256  # OCM reads its orientation term from a table with this many steps in π.
 
@@ -103,7 +104,7 @@ def _look_up(table: NDArray, distances: NDArray, indices: NDArray, steps: NDArra
     return planes
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _spread(planes: NDArray, step: int) -> None:
     """Run the dynamic programme of Liu et al. (2010): a turn and a half round, each way."""
     count, pixels = planes.shape

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pipeline.matcher.costs import join_orientations, ocm_planes, surcharges
@@ -13,6 +12,7 @@ from pipeline.matcher.edges import Edges, find_edges, orientation_groups
 from pipeline.matcher.lanes import LANES, load, minimum, store
 from pipeline.matcher.settings import MatchSettings
 from pipeline.matcher.texture import drop_texture
+from synth.kernels import kernel
 
 # The byte that stands for τ. Four such values still add up within a byte.
 FIELD_MAX = 63
@@ -77,17 +77,8 @@ def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:
     The border rule: there are no edges outside the image, and a point out there is measured to
     the edges inside like any other.
     """
-    margin = math.ceil(settings.tau)
-    reach = max(reach, margin)
-    height, width = edges.shape
-    pitch = _round_up(height + reach + margin, 8)
-    stride = _round_up(width + reach + margin, LANES)
-    values = np.full(
-        (settings.orientations * pitch + _round_up(reach, 8) + _SPARE_ROWS, stride),
-        FIELD_MAX,
-        np.uint8,
-    )
-    fields = Fields(values, edges.shape, reach, pitch)
+    fields, margin = blank_fields(edges.shape, settings, reach), math.ceil(settings.tau)
+    (height, width), values, pitch = edges.shape, fields.values, fields.pitch
     count, tau, weight = settings.orientations, settings.tau, settings.orientation_weight
     if settings.cost in ("ocm", "ocm-sine"):
         shape = height + 2 * margin, width + 2 * margin
@@ -98,12 +89,23 @@ def edge_fields(edges: Edges, settings: MatchSettings, reach: int) -> Fields:
         return fields
     cones = _cones(tau)
     groups = orientation_groups(edges.orientations, count)
-    corners = fields.offsets(edges.x, edges.y, groups) - cones.shape[1] // 2 * (stride + 1)
+    radius = cones.shape[1] // 2
+    corners = fields.offsets(edges.x - radius, edges.y - radius, groups)
     raised = np.rint(np.minimum(surcharges(edges, settings.eta) / tau, 1) * FIELD_MAX)
     _stamp(values, corners, cones, raised.astype(np.uint8))
     if settings.cost == "dcm":
         join_orientations(values[: count * pitch].reshape(count, -1), weight, FIELD_MAX)
     return fields
+
+
+def blank_fields(shape: tuple[int, int], settings: MatchSettings, reach: int) -> Fields:
+    """Return the fields of an image that has no edges."""
+    margin = math.ceil(settings.tau)
+    reach = max(reach, margin)
+    pitch = _round_up(shape[0] + reach + margin, 8)
+    stride = _round_up(shape[1] + reach + margin, LANES)
+    rows = settings.orientations * pitch + _round_up(reach, 8) + _SPARE_ROWS
+    return Fields(np.full((rows, stride), FIELD_MAX, np.uint8), shape, reach, pitch)
 
 
 def _round_up(value: int, step: int) -> int:
@@ -119,7 +121,7 @@ def _cones(tau: float) -> NDArray[np.uint8]:
     return np.minimum(cones, FIELD_MAX).astype(np.uint8)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _stamp(values: NDArray, corners: NDArray, cones: NDArray, raised: NDArray) -> None:
     """Lower the fields to a cone round each edge.
 

@@ -8,13 +8,13 @@ between them has turned.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from pipeline.matcher.edges import orientation_groups
 from pipeline.matcher.fields import FIELD_MAX
 from pipeline.matcher.strokes import arc_lengths
 from pipeline.matcher.templates import Template
+from synth.kernels import finite_kernel, kernel
 
 MAX_EXTENDED = 3
 _SITE_SPACING = 5.0  # pixels
@@ -123,9 +123,13 @@ def infer(model: FieldModel, costs: NDArray[np.floating], sweeps: int = 12) -> P
     """
     energies = np.ascontiguousarray(costs * model.alpha, np.float32)
     links = model.starts, model.neighbours, model.penalties
-    beliefs = _mean_field(energies, *links, sweeps)
+    count = energies.shape[2]
+    beliefs = np.full(energies.shape, 1 / count, np.float32)
+    _mean_field(energies, *links, sweeps, (0,) * count, np.empty(count, np.float32), beliefs)
     states = beliefs.argmax(axis=2)
-    return Posterior(beliefs, states, _bending(states, *links) / model.alpha)
+    bending = np.zeros(len(states))
+    _add_penalties(states, *links, bending)
+    return Posterior(beliefs, states, bending / 2 / model.alpha)  # Each pair was listed twice.
 
 
 def point_costs(
@@ -163,27 +167,36 @@ def deform_outline(
     return points
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@finite_kernel
 def _mean_field(
-    energies: NDArray, starts: NDArray, neighbours: NDArray, penalties: NDArray, sweeps: int
-) -> NDArray:
-    placements, sites, states = energies.shape
-    beliefs = np.full(energies.shape, 1 / states, np.float32)
-    expected = np.empty(states, np.float32)
-    for placement in range(placements):
+    energies: NDArray,
+    starts: NDArray,
+    neighbours: NDArray,
+    penalties: NDArray,
+    sweeps: int,
+    each_state: tuple[int, ...],
+    expected: NDArray,
+    beliefs: NDArray,
+) -> None:
+    """Update the beliefs. A tuple's length is known on compiling, so the state loops unroll."""
+    sites, states = energies.shape[1], len(each_state)
+    for placement in range(len(energies)):
         q = beliefs[placement]
         for sweep in range(sweeps):
-            change = 0.0
-            # Alternate the direction, so that evidence travels both ways along a stroke.
-            for i in range(sites) if sweep % 2 == 0 else range(sites - 1, -1, -1):
+            change = np.float32(0)
+            for step in range(sites):
+                # Alternate the direction, so that evidence travels both ways along a stroke.
+                i = step if sweep % 2 == 0 else sites - 1 - step
                 for a in range(states):
                     expected[a] = energies[placement, i, a]
-                for link in range(starts[i], starts[i + 1]):
+                for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                     for b in range(states):
-                        weight = q[neighbours[link], b]
+                        weight = q[np.uint64(neighbours[link]), b]
                         for a in range(states):
                             expected[a] += weight * penalties[link, b, a]
-                least, total = expected.min(), np.float32(0)
+                least, total = expected[0], np.float32(0)
+                for a in range(states):
+                    least = min(least, expected[a])
                 for a in range(states):
                     expected[a] = np.exp(least - expected[a])
                     total += expected[a]
@@ -192,14 +205,14 @@ def _mean_field(
                     q[i, a] = expected[a] / total
             if change < _SETTLED:
                 break
-    return beliefs
 
 
-@njit(nogil=True, cache=True)
-def _bending(states: NDArray, starts: NDArray, neighbours: NDArray, penalties: NDArray) -> NDArray:
-    sums = np.zeros(len(states))
-    for placement, chosen in enumerate(states):
+@kernel
+def _add_penalties(
+    states: NDArray, starts: NDArray, neighbours: NDArray, penalties: NDArray, sums: NDArray
+) -> None:
+    for placement in range(len(states)):
+        chosen = states[placement]
         for i in range(len(chosen)):
             for link in range(starts[i], starts[i + 1]):
                 sums[placement] += penalties[link, chosen[neighbours[link]], chosen[i]]
-    return sums / 2

@@ -75,10 +75,11 @@ def build_pyramid(image: NDArray[np.uint8], zooms: Iterable[float]) -> list[Leve
 
 def window(image: NDArray[np.uint8], box: ArrayLike, scale: float, margin: float) -> Level:
     """Return the part of an image round a box, shrunk by `scale`. `margin` is in its own pixels."""
-    size = np.array(image.shape[1::-1])
-    lower, upper = np.reshape(box, (2, 2))
-    left, top = np.clip(lower - margin * scale, 0, size - 1).astype(int).tolist()
-    right, bottom = np.clip(upper + margin * scale, (left + 1, top + 1), size).astype(int).tolist()
+    (height, width), (x0, y0, x1, y1) = image.shape[:2], np.ravel(box).tolist()
+    reach = margin * scale
+    left, top = int(min(max(x0 - reach, 0), width - 1)), int(min(max(y0 - reach, 0), height - 1))
+    right = int(min(max(x1 + reach, left + 1), width))
+    bottom = int(min(max(y1 + reach, top + 1), height))
     (level,) = build_pyramid(image[top:bottom, left:right], [1 / scale])
     return Level(level.image, level.scale, (left, top))
 

@@ -1,7 +1,24 @@
-"""Keeps one match for each object."""
+"""How boxes overlap, and which to keep so that each object has one match."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from synth.errors import InputError
+
+
+def check_top(top: int | None) -> None:
+    """Refuse a number of matches that no list can have."""
+    if top is not None and top < 1:
+        raise InputError(f"top is {top}; it must be 1 or more.")
+
+
+def iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
+    """Return the area that (..., 4) boxes share, over the area that they cover. They broadcast."""
+    boxes = np.asarray(first, np.float64), np.asarray(second, np.float64)
+    sides = np.minimum(*boxes)[..., 2:] - np.maximum(*boxes)[..., :2]
+    shared = np.maximum(sides, 0).prod(axis=-1)
+    areas = [(box[..., 2:] - box[..., :2]).prod(axis=-1) for box in boxes]
+    return shared / np.where(shared > 0, areas[0] + areas[1] - shared, 1)
 
 
 def suppress(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.matcher.drawing.histograms import photo_edges, tensor_edges
+from pipeline.matcher.drawing.levels import Level, LevelPlan
 from pipeline.matcher.edges import Edges
 from synth.images import ImageLike, as_rgb
 
@@ -37,6 +38,13 @@ class Boundaries:
         self._pixels = _light_on_dark(rgb) if edge_map else rgb
         self._detect = _mapped_edges if edge_map else photo_edges
         self._octaves: dict[int, Edges] = {}
+        self._levels: dict[tuple[float, LevelPlan], Level] = {}
+
+    def level(self, zoom: float, plan: LevelPlan) -> Level:
+        """Return the fields of the edges `at` a zoom. They are kept for the next drawing."""
+        if (zoom, plan) not in self._levels:
+            self._levels[zoom, plan] = plan.level(self.at(zoom))
+        return self._levels[zoom, plan]
 
     def at(self, zoom: float) -> Edges:
         """Return the edges for a pyramid level that has `zoom` pixels for each of the image's."""

@@ -4,23 +4,23 @@ Any outline fits clutter cheaply, and a boxy one fits a street. So the cost is d
 chance level, which is what the same outline pays on average when it is moved about nearby.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pipeline.matcher.drawing.calibration import Calibration
+from pipeline.matcher.drawing.levels import CELL, Level, LevelPlan, cell_shape
 from pipeline.matcher.drawing.settings import FindSettings
 from pipeline.matcher.drawing.variants import Variant
-from pipeline.matcher.edges import Edges
-from pipeline.matcher.fields import FIELD_MAX, Fields, edge_fields
+from pipeline.matcher.fields import FIELD_MAX, Fields, blank_fields
+from pipeline.matcher.lanes import LANES
 from pipeline.matcher.probes import place_probes
 from pipeline.matcher.scores import sum_maps
 from pipeline.matcher.segments import SKIPPED, integrate, segment_sums
+from synth.kernels import kernel
 
 CANDIDATE = np.dtype(
     [
@@ -34,8 +34,7 @@ CANDIDATE = np.dtype(
     ]
 )
 
-_CELL = 4  # Each cell of this many pixels a side has one chance level and one candidate.
-_SURROUNDINGS = 0.5  # The side of the square that chance is averaged over, in diagonals.
+_AREA = CELL * CELL
 # Over line segments, a position is hopeless above this share of its chance level. The cost is
 # taken to change at this share of the fields' own slope, since few points move straight uphill.
 _HOPELESS, _TYPICAL_SLOPE = 0.85, 0.3
@@ -46,95 +45,101 @@ class RigidSearch:
 
     def __init__(self, variants: Sequence[Variant], settings: FindSettings) -> None:
         self._variants, self.settings = variants, settings
-        self._matching = settings.match_settings()
+        matching = settings.match_settings()
         templates = [variant.template for variant in variants]
-        self._probes = place_probes(templates, self._matching)
+        self._probes = place_probes(templates, matching)
         shrunk = [
-            replace(template, points=template.points / np.float32(_CELL)) for template in templates
+            replace(template, points=template.points / np.float32(CELL)) for template in templates
         ]
-        self._cell_probes = place_probes(shrunk, self._matching)
+        self._cell_probes = place_probes(shrunk, matching)
         self.boxes = np.array([template.box for template in templates], np.float64)
-        # Room to hang over the image's border, with more for segments' ends and for mean field.
-        self.reach = self._probes.reach + math.ceil(0.1 * settings.resolution) + 3
+        self.plan = LevelPlan.of(settings, self._probes.reach)
         self.calibration = Calibration.of(variants) if settings.calibrate else Calibration()
 
-    def fields(self, edges: Edges) -> Fields:
-        """Return the fields of one level's edges."""
-        return edge_fields(edges, self._matching, self.reach)
-
-    def candidates(self, fields: Fields, size: float) -> NDArray[np.void]:
+    def candidates(self, level: Level, size: float) -> NDArray[np.void]:
         """Return the local maxima of the score, each with its best variant, as `CANDIDATE`s."""
-        shape = [-(-side // _CELL) for side in fields.shape]
-        best = np.zeros(shape, CANDIDATE)
-        merits = np.full(shape, -np.inf, np.float32)
-        # Contiguous, so that the kernel vectorises.
-        chance_maps = list(map(np.ascontiguousarray, self._chance_maps(fields, shape)))
-        for variant, sums in enumerate(self._sum_maps(fields, chance_maps)):
-            chances = chance_maps[variant]
-            prior = self.calibration.prior(size, self._variants[variant].aspect)
-            _keep_best(sums, chances, self._probes.worst[variant], prior, variant, merits, best)
+        shape, width = cell_shape(level.fields), level.fields.shape[1]
+        merits, best = np.full(shape, -np.inf, np.float32), np.zeros((2, *shape), np.int32)
+        keys = np.empty(width + LANES, np.int32)
+        priors = np.array([self.calibration.prior(size, v.aspect) for v in self._variants])
+        chance_maps = self._chance_maps(level)
+        for variant, sums in enumerate(self._sum_maps(level.fields, chance_maps)):
+            _keep_best(
+                sums, width, chance_maps[variant], priors[variant], variant, keys, merits, best
+            )
         is_peak = merits == cv2.dilate(merits, np.ones((3, 3), np.uint8))
-        return best[is_peak & (best["cost"] < best["chance"])]
+        rows, columns = np.nonzero(is_peak & (merits > -np.inf))
+        variants, key = best[:, rows, columns]
+        least, x, y = np.unravel_index(key, (SKIPPED, CELL, CELL))
+        found, worst = np.zeros(len(rows), CANDIDATE), self._probes.worst[variants]
+        found["cost"], found["chance"] = least / worst, chance_maps[variants, rows, columns] / worst
+        found["prior"], found["variant"] = priors[variants], variants
+        found["x"], found["y"] = columns * CELL + x, rows * CELL + y
+        return found
 
-    def _sum_maps(self, fields: Fields, chance_maps: list[NDArray]) -> Iterator[NDArray[np.uint16]]:
+    def _sum_maps(self, fields: Fields, chance_maps: NDArray) -> Iterator[NDArray[np.uint16]]:
         if not self.settings.segments:
-            yield from map(np.ascontiguousarray, sum_maps(fields, self._probes))
+            # Rows of whole vectors come back contiguous, so that the kernel vectorises.
+            height, width = fields.shape
+            yield from sum_maps(
+                replace(fields, shape=(height, width + -width % LANES)), self._probes
+            )
             return
         integrals = integrate(fields, self.settings.orientations)
         slope = _TYPICAL_SLOPE * FIELD_MAX / self.settings.tau
         for variant, chances in zip(self._variants, chance_maps, strict=True):
-            limits = (np.float32(_HOPELESS) * chances).repeat(_CELL, 0).repeat(_CELL, 1)
+            limits = (np.float32(_HOPELESS) * chances).repeat(CELL, 0).repeat(CELL, 1)
             inside = limits[: fields.shape[0], : fields.shape[1]]
             yield segment_sums(integrals, variant.segments, inside, slope)
 
-    def _chance_maps(self, fields: Fields, shape: list[int]) -> Iterable[NDArray[np.uint16]]:
-        """Sum the outline over blurred fields, which is the same as blurring its sums."""
-        if not self.settings.calibrate:
-            return (np.full(shape, worst, np.uint16) for worst in self._probes.worst)
-        count, reach = self.settings.orientations, self._cell_probes.reach
-        middles = slice(_CELL // 2, None, _CELL)
-        cells = fields.planes(count, _CELL)[:, _CELL:, _CELL:][:, middles, middles]
-        window = int(_SURROUNDINGS * self.settings.resolution / _CELL) | 1
-        # Beyond the border there are no edges to fit, but that must not flatter a match there.
-        blurred = cv2.blur(np.dstack(list(cells[:, : shape[0], : shape[1]])), (window, window))
-        padded = cv2.copyMakeBorder(blurred, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
-        nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-        empty = Edges((shape[0], shape[1]), nothing[0], nothing[0], nothing[1], nothing[1])
-        coarse = edge_fields(empty, replace(self._matching, cost="oriented"), reach)
-        coarse.planes(count, reach)[:] = np.atleast_3d(padded).transpose(2, 0, 1)
-        return sum_maps(coarse, self._cell_probes)
+    def _chance_maps(self, level: Level) -> NDArray[np.uint16]:
+        """Sum each outline over blurred fields, which is the same as blurring its sums."""
+        maps = np.empty((len(self._variants), *cell_shape(level.fields)), np.uint16)
+        if level.surroundings is None:
+            maps[:] = self._probes.worst[:, None, None]
+            return maps
+        count, reach, shape = self.settings.orientations, self._cell_probes.reach, maps.shape[1:]
+        spare = (level.surroundings.shape[1] - shape[0]) // 2 - reach
+        coarse = blank_fields(cell_shape(level.fields), self.plan.matching, reach)
+        coarse.planes(count, reach)[:] = level.surroundings[:, spare:-spare, spare:-spare]
+        for variant, sums in enumerate(sum_maps(coarse, self._cell_probes)):
+            maps[variant] = sums
+        return maps
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _keep_best(
     sums: NDArray,
+    width: int,
     chances: NDArray,
-    worst: int,
     prior: float,
     variant: int,
+    keys: NDArray,
     merits: NDArray,
     best: NDArray,
 ) -> None:
-    """Make this variant the candidate of each cell in which it beats the others so far."""
-    height, width = sums.shape
-    columns = np.full(merits.shape[1] * _CELL, SKIPPED, np.uint16)
-    for row in range(merits.shape[0]):
-        top, bottom = row * _CELL, min((row + 1) * _CELL, height)
-        columns[:] = SKIPPED
-        for y in range(top, bottom):
-            for x in range(width):
-                columns[x] = min(columns[x], sums[y, x])
-        for column in range(merits.shape[1]):
-            x = column * _CELL
-            least = min(columns[x], columns[x + 1], columns[x + 2], columns[x + 3])
-            merit = 1 - least / chances[row, column] + prior
-            if least < chances[row, column] and merit > merits[row, column]:
-                y = top
-                while columns[x] != least:
-                    x += 1
-                while sums[y, x] != least:
-                    y += 1
-                merits[row, column] = merit
-                cell = best[row, column]
-                cell.prior, cell.variant, cell.x, cell.y = prior, variant, x, y
-                cell.cost, cell.chance = least / worst, chances[row, column] / worst
+    """Write this variant and its key into each cell of `best` in which it beats the others so far.
+
+    A key holds a sum, then its x and y in the cell. So the least key says where the least sum is,
+    and no loop needs a branch. `keys` is room for a row of them, and `sums` may be too wide.
+    """
+    last = len(sums) - 1
+    for row in range(len(merits)):
+        top = row * CELL
+        a, b = sums[top], sums[min(top + 1, last)]
+        c, d = sums[min(top + 2, last)], sums[min(top + 3, last)]
+        for x in range(len(a)):
+            upper = min(np.int32(a[x] * _AREA), np.int32(b[x] * _AREA + 1))
+            keys[x] = min(upper, min(np.int32(c[x] * _AREA + 2), np.int32(d[x] * _AREA + 3)))
+        keys[width : width + CELL] = SKIPPED * _AREA
+        so_far, chance, variants, places = merits[row], chances[row], best[0, row], best[1, row]
+        for column in range(len(so_far)):
+            key = np.int32(SKIPPED * _AREA)
+            for x in range(CELL):
+                key = min(key, np.int32(keys[np.uint64(column * CELL + x)] + x * CELL))
+            least = np.int32(np.uint32(key) // np.uint32(_AREA))
+            merit = 1 - least / np.int32(chance[column]) + prior
+            wins = (least < chance[column]) & (merit > so_far[column])
+            so_far[column] = np.float32(merit) if wins else so_far[column]
+            variants[column] = np.int32(variant) if wins else variants[column]
+            places[column] = key if wins else places[column]

@@ -29,19 +29,21 @@ def _deform(
     origins = np.column_stack([candidates["x"], candidates["y"]])
     choices = template.points[:, None] + model.shifts[sites]
     orientations = variant.orientations[sites]
-    pixels = np.rint(choices) + proposals.margin
-    paid = [
-        point_costs(proposals.planes[level], pixels + origin, orientations)
-        for level, origin in zip(candidates["level"], origins, strict=True)
-    ]
-    costs = np.zeros((len(candidates), *model.shifts.shape[:2]), np.float32)
-    np.add.at(costs.swapaxes(0, 1), sites, np.stack(paid, 1))  # A segment pays for all its points.
+    pixels = np.rint(choices) + proposals.margin + origins[:, None, None]
+    costs = np.empty(pixels.shape[:3], np.float32)
+    for level in set(candidates["level"].tolist()):
+        own = candidates["level"] == level
+        costs[own] = point_costs(proposals.planes[level], pixels[own], orientations)
+    if variant.settings.segments:  # A segment pays for all its points.
+        paid, costs = costs, np.zeros((len(candidates), *model.shifts.shape[:2]), np.float32)
+        np.add.at(costs.swapaxes(0, 1), sites, paid.swapaxes(0, 1))
     posterior = infer(model, costs)
     energies = (posterior.chosen(costs).sum(axis=1) + posterior.bending) / len(sites)
     scores = proposals.calibration.scores(candidates, energies)
 
     points = choices[np.arange(len(sites)), posterior.states[:, sites]]
-    growth = [points.min(1) - template.points.min(0), points.max(1) - template.points.max(0)]
+    axes = np.ascontiguousarray(points.swapaxes(1, 2))  # NumPy is slow along rows of two.
+    growth = [axes.min(2) - template.points.min(0), axes.max(2) - template.points.max(0)]
     scales = proposals.scales[candidates["level"]]
     boxes = (template.box + np.hstack(growth) + np.tile(origins, 2)) * np.tile(scales, 2)
     positions = (origins + 0.5) * scales - 0.5

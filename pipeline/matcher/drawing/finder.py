@@ -12,8 +12,7 @@ from pipeline.matcher.drawing.settings import FindSettings
 from pipeline.matcher.drawing.tracing import trace
 from pipeline.matcher.drawing.variants import make_variants
 from pipeline.matcher.match import Match
-from pipeline.matcher.suppression import suppress
-from synth.errors import InputError
+from pipeline.matcher.suppression import check_top, suppress
 from synth.images import ImageLike
 
 
@@ -46,8 +45,7 @@ class Finder:
         and these `values`: "rigid_cost" and "energy" per point before and after mean field, in τ;
         "chance", the cost in the clutter around; "peakedness", which is equation 19; "aspect".
         """
-        if top is not None and top < 1:
-            raise InputError(f"top is {top}; it must be at least 1.")
+        check_top(top)
         boundaries = image if isinstance(image, Boundaries) else Boundaries(image, edge_map)
         matches = deformed_matches(propose(self.search, boundaries, top or 0), self.variants)
         if top is None:

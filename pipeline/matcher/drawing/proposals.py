@@ -43,16 +43,16 @@ def propose(search: RigidSearch, boundaries: Boundaries, top: int) -> Proposals:
     """Return enough candidates for the `top` best matches, and for all that reach the threshold."""
     settings = search.settings
     found, planes, scales = [np.empty(0, CANDIDATE)], [], []
-    for level, (size, zoom) in enumerate(_sizes(search, boundaries.shape)):
-        fields = search.fields(boundaries.at(zoom))
-        candidates = search.candidates(fields, size)
-        candidates["level"] = level
+    for rank, (size, zoom) in enumerate(_sizes(search, boundaries.shape)):
+        level = boundaries.level(zoom, search.plan)
+        fields, candidates = level.fields, search.candidates(level, size)
+        candidates["level"] = rank
         found.append(candidates)
-        planes.append(fields.planes(settings.orientations, search.reach))
+        planes.append(fields.planes(settings.orientations, search.plan.reach))
         scales.append(np.divide(boundaries.shape, fields.shape)[::-1])
     all_scales = np.reshape(scales, (-1, 2))
     shortlist = _shortlist(search, np.concatenate(found), all_scales, top)
-    return Proposals(shortlist, planes, search.reach, all_scales, search.calibration)
+    return Proposals(shortlist, planes, search.plan.reach, all_scales, search.calibration)
 
 
 def _sizes(search: RigidSearch, shape: tuple[int, int]) -> list[tuple[float, float]]:
