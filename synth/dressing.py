@@ -1,16 +1,16 @@
-"""The meshes that a scene draws: a coloured object, its forearm and sleeve, and occluders."""
+"""The meshes that a scene draws: a coloured object, its arm, and occluders."""
 
 import math
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from synth.arm import whole_arm
+from synth.blocks import ball, plain
 from synth.camera import Camera
-from synth.color import to_linear
-from synth.model.model import LIMB_LENGTH, Material, Mesh
+from synth.model.model import Material, Mesh
 from synth.palette import everyday_color, skin_color
 from synth.placement import Placed, in_front
 from synth.render.layers import Lighting
@@ -40,15 +40,12 @@ def dressed_meshes(
     if subject.limb is None or subject.model.limb is None:
         return meshes
     past = subject.model.limb[subject.limb.rows]
-    arm = _out_of_frame(meshes[1], past, placed.depth, camera, rng)
-    if rng.random() >= scene.sleeves:
-        return [meshes[0], arm]
-    return [meshes[0], *_sleeved(arm, past, rng)]
+    return [meshes[0], *whole_arm(meshes[1], past, camera, scene.sleeves, rng)]
 
 
 def occluder(placed: Placed, camera: Camera, rng: np.random.Generator) -> Mesh:
     """Return a rounded block or a bar that stands in front of some of a placed object."""
-    ball = _ball()
+    unit = ball()
     size = placed.hypothesis.size * placed.scale
     angle, roll = rng.uniform(0, 2 * math.pi, 2)
     x, y = placed.position + size * rng.uniform(0.2, 0.55) * np.array(
@@ -58,13 +55,13 @@ def occluder(placed: Placed, camera: Camera, rng: np.random.Generator) -> Mesh:
     radii = size * depth / camera.fx * rng.uniform((0.05, 0.15, 0.03), (0.22, 0.6, 0.08))
     cos, sin = math.cos(roll), math.sin(roll)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-    block = np.sign(ball.vertices) * np.abs(ball.vertices) ** rng.uniform(0.3, 1)
+    block = np.sign(unit.vertices) * np.abs(unit.vertices) ** rng.uniform(0.3, 1)
     vertices = (block * radii @ turn + camera.ray(x, y) * depth).astype(np.float32)
     return replace(
-        ball,
+        unit,
         vertices=in_front(vertices, depth),
-        normals=(ball.normals @ turn).astype(np.float32),
-        materials=(_plain(everyday_color(rng), rng.uniform(0.3, 0.9)),),
+        normals=(unit.normals @ turn).astype(np.float32),
+        materials=(plain(everyday_color(rng), rng.uniform(0.3, 0.9)),),
     )
 
 
@@ -104,11 +101,6 @@ def _mirrored_faces(part: Part) -> NDArray[np.int32]:
     return part.mesh.faces[:, ::-1].copy()
 
 
-def _plain(srgb: NDArray[np.float64], roughness: float) -> Material:
-    red, green, blue = to_linear(srgb).tolist()
-    return Material((red, green, blue), roughness=roughness)
-
-
 def _materials(
     subject: Subject, scene: SceneSettings, rng: np.random.Generator
 ) -> tuple[Material, ...] | None:
@@ -117,10 +109,10 @@ def _materials(
     if subject.textures:
         return (subject.textures[rng.integers(len(subject.textures))],) * count
     if subject.colors == "skin":
-        return (_plain(skin_color(rng, scene.skin_tones), rng.uniform(0.45, 0.85)),) * count
+        return (plain(skin_color(rng, scene.skin_tones), rng.uniform(0.45, 0.85)),) * count
     if subject.colors == "random":
         return tuple(
-            _plain(0.15 + 0.85 * everyday_color(rng), rng.uniform(0.3, 0.9)) for _ in range(count)
+            plain(0.15 + 0.85 * everyday_color(rng), rng.uniform(0.3, 0.9)) for _ in range(count)
         )
     return None
 
@@ -136,71 +128,3 @@ def _blotched(subject: Subject, rng: np.random.Generator) -> NDArray[np.float32]
     # Toward the fingertips a hand is often redder, paler or darker than at the wrist.
     colors += mesh.vertices[:, 1:2] * np.float32(rng.normal(0, 1, 2) @ _DRIFTS / subject.extent)
     return np.maximum(colors, 0.05, out=colors)
-
-
-def _out_of_frame(
-    arm: Mesh, past: NDArray[np.float32], depth: float, camera: Camera, rng: np.random.Generator
-) -> Mesh:
-    """Return the forearm, continued past the elbow until it leaves the frame."""
-    reach = 2 * depth * math.hypot(camera.width / camera.fx, camera.height / camera.fy)
-    bend = rng.normal(0, 0.4) if rng.random() < 0.5 else rng.uniform(-2.3, 2.3)
-    _draw_out(arm.vertices, past, LIMB_LENGTH - 1e-4, reach, bend)
-    return arm
-
-
-@njit(nogil=True, cache=True)
-def _draw_out(
-    vertices: NDArray[np.float32], past: NDArray[np.float32], end: float, reach: float, bend: float
-) -> None:
-    """Move the vertices past `end` across the picture, along the arm, bent by `bend` radians."""
-    far_x = far_y = far = near_x = near_y = near = 0.0
-    for v in range(len(past)):
-        if past[v] >= end:
-            far_x, far_y, far = far_x + vertices[v, 0], far_y + vertices[v, 1], far + 1
-        elif past[v] < 0.05:
-            near_x, near_y, near = near_x + vertices[v, 0], near_y + vertices[v, 1], near + 1
-    heading = math.atan2(far_y / far - near_y / near, far_x / far - near_x / near) + bend
-    for v in range(len(past)):
-        if past[v] >= end:
-            vertices[v, 0] += math.cos(heading) * reach
-            vertices[v, 1] += math.sin(heading) * reach
-
-
-def _sleeved(arm: Mesh, past: NDArray[np.float32], rng: np.random.Generator) -> list[Mesh]:
-    """Return what is left of a forearm, and a sleeve over the rest."""
-    cuff = 0.012 + 0.2 * rng.random() ** 2.5
-    a, b, c = past.take(arm.faces.T)
-    reach = np.minimum(np.minimum(a, b), c)
-    covered = reach >= cuff
-    bare = ~covered
-    skin = replace(
-        arm, faces=arm.faces.compress(bare, axis=0), face_material=arm.face_material[bare]
-    )
-    loose = rng.uniform(0.003, 0.016) * (past > reach[covered].min() + 0.004)
-    slack = (loose * rng.uniform(0.7, 1.3, len(past))).astype(np.float32)
-    folds = 1 - rng.uniform(0, 0.7) * rng.random((len(past), 1), np.float32)
-    sleeve = replace(
-        arm,
-        vertices=in_front(arm.vertices + slack[:, None] * arm.normals, 0.1),
-        faces=arm.faces.compress(covered, axis=0),
-        colors=folds.repeat(3, axis=1),
-        face_material=np.zeros(np.count_nonzero(covered), np.int32),
-        materials=(_plain(everyday_color(rng), 0.9),),
-    )
-    return [skin, sleeve]
-
-
-@cache
-def _ball(rings: int = 9, around: int = 12) -> Mesh:
-    """Return a unit sphere. Workers draw it without importing trimesh."""
-    polar, azimuth = np.mgrid[0 : np.pi : rings * 1j, 0 : 2 * np.pi : (around + 1) * 1j]
-    points = np.array(
-        [np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)],
-        np.float32,
-    ).reshape(3, -1)
-    first = np.arange(points.shape[1]).reshape(rings, -1)[:-1, :-1].reshape(-1, 1, 1)
-    corners = [[0, around + 1, 1], [1, around + 1, around + 2]]
-    faces = (first + corners).reshape(-1, 3).astype(np.int32)
-    vertices = points.T.copy()
-    flat = np.zeros(len(faces), np.int32)
-    return Mesh(vertices, faces, vertices, vertices[:, :2].copy(), np.ones_like(vertices), flat, ())

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.matcher.suppression import iou
 from synth.sample import Box
 
 
@@ -30,16 +31,6 @@ class Detection(Protocol):
     def box(self) -> Box: ...
 
 
-def iou(first: Box, second: Box) -> float:
-    """Return the area that two boxes share, over the area that they cover."""
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    if width <= 0 or height <= 0:
-        return 0.0
-    areas = sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (first, second))
-    return width * height / (areas - width * height)
-
-
 @dataclass(frozen=True)
 class Overlap:
     """The rule for tight boxes."""
@@ -47,7 +38,7 @@ class Overlap:
     least: float = 0.4
 
     def __call__(self, found: Box, true: Box) -> bool:
-        return iou(found, true) >= self.least
+        return bool(iou(found, true) >= self.least)
 
     def __str__(self) -> str:
         return f"IoU at least {self.least:g}"
@@ -101,7 +92,7 @@ def judge(
     unclaimed = dict(enumerate(truths))
     for rank, match in enumerate(ranked):
         fitting = [
-            (iou(match.box, truth.box), index)
+            (float(iou(match.box, truth.box)), index)
             for index, truth in unclaimed.items()
             if (match.label == truth.label or not by_label) and rule(match.box, truth.box)
         ]

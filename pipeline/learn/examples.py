@@ -18,10 +18,11 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pipeline.matcher.suppression import iou
 from pipeline.matcher.verifier.features import Places, Pyramid, box_offsets, places_of, squares_of
 from pipeline.matcher.verifier.network import Network
 from pipeline.matcher.verifier.proposals import propose
-from pipeline.matcher.verifier.verifier import WIDE, align, overlaps, search_pyramid
+from pipeline.matcher.verifier.verifier import WIDE, align, search_pyramid
 from pipeline.runner.checkpoints import Arrays
 from pipeline.samples import Role, SampleSource, Stream
 from synth.sample import Sample
@@ -128,7 +129,7 @@ def best_overlaps(
     boxes: NDArray[np.float64], truths: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Return each box's highest IoU with the truths, and which that is: past the last, if none."""
-    table = np.column_stack([overlaps(boxes, truths), np.zeros(len(boxes))])
+    table = np.column_stack([iou(boxes[:, None], truths), np.zeros(len(boxes))])
     return table.max(axis=1), table.argmax(axis=1)
 
 

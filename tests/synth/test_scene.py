@@ -123,6 +123,15 @@ def test_a_forearm_leaves_the_frame_but_stays_out_of_the_mask(source_of):
         assert along.min() > -0.3 * np.sum((knuckle - wrist) ** 2)
 
 
+def test_an_arm_whose_elbow_is_in_sight_does_not_end_there(source_of):
+    source = source_of(HANDS, "fov = [30, 60]\nobject_sizes = [0.12, 0.15]\nsleeves = 0.5")
+    for index in range(30):
+        sample = source.sample(index)
+        _, parts = cv2.connectedComponents((sample.depth > 0).astype(np.uint8))
+        limb = parts == np.bincount(parts[sample.mask > 0]).argmax()
+        assert limb[[0, -1]].any() or limb[:, [0, -1]].any()
+
+
 def test_objects_have_the_sizes_asked_for(source_of):
     source = source_of(BOX, "object_sizes = [0.3, 0.6]\nvariation = { turn = [0, 0, 0], size = 0 }")
     labels = [source.sample(index).objects[0] for index in range(30)]

@@ -61,15 +61,19 @@ def sample_planes(
     return planes
 
 
-def cell_channels(planes: Floats) -> NDArray[np.uint8]:
-    """Return (rows, columns, CHANNELS) for planes that have 3 more pixels on every side."""
-    return _normalised(_pooled(planes))
+def cell_channels(planes: Floats, colour: bool = True) -> NDArray[np.uint8]:
+    """Return (rows, columns, CHANNELS) for planes that have 3 more pixels on every side.
+
+    Without `colour`, there are only the first `DIRECTIONS` channels.
+    """
+    return _normalised(_pooled(planes, DIRECTIONS + 3 * colour))
 
 
 @njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
 def _normalised(pooled: Floats) -> NDArray[np.uint8]:
     """Return the cells as bytes, with each one's edges measured against the energy around it."""
-    _, rows, columns = pooled.shape
+    depth, rows, columns = pooled.shape
+    channels = CHANNELS if depth > DIRECTIONS else DIRECTIONS
     count, pitch, flat = rows * columns, columns + 2, pooled.ravel()
     energy, gains = np.empty((rows + 2) * pitch, np.float32), np.empty(count, np.float32)
     for y in range(rows + 2):
@@ -90,8 +94,8 @@ def _normalised(pooled: Floats) -> NDArray[np.uint8]:
             line[x] = f32(400) / (around * f32(1 / 12) + f32(_FAINT * 0.5))
 
     # A channel at a time, so that the divisions vectorise.
-    cells, light = np.empty((rows, columns, CHANNELS), np.uint8), flat[DIRECTIONS * count :]
-    for k in range(CHANNELS):
+    cells, light = np.empty((rows, columns, channels), np.uint8), flat[DIRECTIONS * count :]
+    for k in range(channels):
         values = flat[(k + (k >= DIRECTIONS)) * count :]
         if k < DIRECTIONS:
             for i in range(count):
@@ -108,8 +112,8 @@ def _normalised(pooled: Floats) -> NDArray[np.uint8]:
 
 
 @njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
-def _pooled(planes: Floats) -> Floats:
-    """Return each cell's edge strength by direction, then its three mean colours.
+def _pooled(planes: Floats, depth: int) -> Floats:
+    """Return each cell's edge strength by direction, then its three mean colours: `depth` in all.
 
     Every long loop runs along a row of floats without a branch, so that it vectorises.
     """
@@ -130,10 +134,10 @@ def _pooled(planes: Floats) -> Floats:
         strength = np.sqrt(np.sqrt(cosine[i] * cosine[i] + sine[i] * sine[i] + f32(1e-12)))
         size[i], cosine[i], sine[i] = strength, cosine[i] / strength, sine[i] / strength
 
-    pooled = np.empty((DIRECTIONS + 3, rows, columns), np.float32)
+    pooled = np.empty((depth, rows, columns), np.float32)
     span = (width + 5) // 8 * 8  # Whole vectors are quicker, though their last lanes go unused.
     votes, line = np.empty(count + 8, np.float32), np.empty(span, np.float32)
-    for k in range(DIRECTIONS + 3):
+    for k in range(depth):
         if k < DIRECTIONS:
             for i in range(count):
                 along = f32(2) * (cosine[i] * _COS[k] + sine[i] * _SIN[k])

@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.matcher.pyramid import Level, build_pyramid
-from pipeline.matcher.verifier.channels import CELL, CHANNELS, cell_channels, sample_planes
+from pipeline.matcher.verifier.channels import (
+    CELL,
+    CHANNELS,
+    DIRECTIONS,
+    cell_channels,
+    sample_planes,
+)
 from pipeline.matcher.verifier.regions import region_maps
 
 Places = NDArray[np.float64]
@@ -23,7 +29,7 @@ LEVEL_STEP = math.sqrt(2)
 GLANCE_CELLS, GLANCE_SIZE = 9, 27.0
 LOOK_CELLS, LOOK_SIZE = 14, 42.0
 GLANCE_LENGTH = GLANCE_CELLS**2 * CHANNELS
-LOOK_LENGTH = LOOK_CELLS**2 * (CHANNELS + 5)
+LOOK_LENGTH = LOOK_CELLS**2 * (DIRECTIONS + 5)
 
 _SQUARE = np.array([-5, -5, 5, 5])
 
@@ -67,12 +73,15 @@ class Pyramid:
         return rows
 
     def looks(self, places: Places) -> Rows:
-        """Return (n, LOOK_LENGTH): cell channels, then the two maps of `region_maps`."""
+        """Return (n, LOOK_LENGTH): edge directions, then the two maps of `region_maps`.
+
+        The cells' colours are left out: a judge that sees them does worse on real photos.
+        """
         rows = np.empty((len(places), LOOK_LENGTH), np.uint8)
-        cells, shading = LOOK_CELLS**2 * CHANNELS, LOOK_LENGTH - LOOK_CELLS**2
+        cells, shading = LOOK_CELLS**2 * DIRECTIONS, LOOK_LENGTH - LOOK_CELLS**2
         for row, place in zip(rows, places.tolist(), strict=True):
             planes = self._crop(place, LOOK_CELLS, LOOK_SIZE)
-            row[:cells] = cell_channels(planes).ravel()
+            row[:cells] = cell_channels(planes, colour=False).ravel()
             region_maps(planes, _INSIDE, _OUTSIDE, row[cells:shading], row[shading:])
         return rows
 

@@ -81,6 +81,6 @@ def _distinct(peaks: Places, count: int, most: int) -> Places:
             near = max(abs(peak[0] - other[0]), abs(peak[1] - other[1])) < 0.2 * peak[2]
             fresh &= not (near and other[2] == peak[2])
         if fresh:
-            kept[n] = peak[:3]
+            kept[n, 0], kept[n, 1], kept[n, 2] = peak[0], peak[1], peak[2]
             n += 1
     return kept[:n]

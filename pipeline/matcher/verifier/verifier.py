@@ -153,14 +153,6 @@ def align(pyramid: Pyramid, places: Places, aligner: Network) -> NDArray[np.floa
     return boxes
 
 
-def overlaps(boxes: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the (n, m) IoU of each of n boxes with each of m."""
-    low, high = np.maximum(boxes[:, None], others), np.minimum(boxes[:, None], others)
-    shared = np.maximum(high[..., 2:] - low[..., :2], 0).prod(axis=2)
-    first, second = ((both[:, 2:] - both[:, :2]).prod(axis=1) for both in (boxes, others))
-    return shared / (first[:, None] + second - shared)
-
-
 def search_pyramid(image: NDArray[np.uint8], smallest: float) -> Pyramid:
     """Return the levels that find objects from `smallest` of the shorter side to all of it."""
     height, width = image.shape[:2]

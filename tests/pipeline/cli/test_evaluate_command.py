@@ -11,8 +11,8 @@ import pytest
 import trimesh
 
 from pipeline.evaluate import evaluate
-from pipeline.evaluation.rules import iou
 from pipeline.matcher import Matcher
+from pipeline.matcher.suppression import iou
 from pipeline.recipe import Recipe
 from pipeline.samples import SampleSource
 from synth.errors import InputError

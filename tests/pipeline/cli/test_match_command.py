@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from pipeline.evaluation.rules import iou
 from pipeline.matcher import Matcher
+from pipeline.matcher.suppression import iou
 from synth.images import read_image
 
 

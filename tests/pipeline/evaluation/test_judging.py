@@ -7,7 +7,8 @@ from sklearn.metrics import roc_curve
 
 from pipeline.evaluation.curves import roc, within_first
 from pipeline.evaluation.figures import measure_figures
-from pipeline.evaluation.rules import LooseSquare, Outcome, Overlap, Truth, iou, judge
+from pipeline.evaluation.rules import LooseSquare, Outcome, Overlap, Truth, judge
+from pipeline.matcher.suppression import iou
 
 LEFT, RIGHT, ELSEWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (50, 50, 60, 60)
 

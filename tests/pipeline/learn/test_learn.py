@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import xarray
 
-from pipeline.evaluation.rules import iou
 from pipeline.evaluation.scenes import Renders
 from pipeline.learn import learn
 from pipeline.learn.verify import number_views
 from pipeline.matcher import Matcher
+from pipeline.matcher.suppression import iou
 from pipeline.recipe import load_recipe
 from pipeline.render import render
 from pipeline.samples import SampleSource

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from pipeline.matcher.verifier.channels import CHANNELS, DIRECTIONS, cell_channels, sample_planes
+from pipeline.matcher.verifier.channels import DIRECTIONS, cell_channels, sample_planes
 from pipeline.matcher.verifier.features import (
     GLANCE_CELLS,
     GLANCE_LENGTH,
@@ -63,7 +63,7 @@ def test_likeness_picks_out_the_middle_object_whatever_its_colour(color):
     image[35:65, 35:65] = image[20:35, 46:54] = color
     [row] = Pyramid.of(image, 1.0, 1).looks(np.array([[50, 50, LOOK_SIZE]]))
     side = 2 * LOOK_CELLS
-    likeness = row[LOOK_CELLS**2 * CHANNELS :][: side * side].reshape(side, side)
+    likeness = row[LOOK_CELLS**2 * DIRECTIONS :][: side * side].reshape(side, side)
     start = 50 - side
     on_object = (image == color).all(axis=2)[start:-start:2, start:-start:2]
     assert likeness[ndimage.binary_erosion(on_object)].min() > 200
