@@ -146,10 +146,12 @@ def race(data: Path) -> None:
         "data, best": {"measure": "data", "top": 1},
         "data, best 5": {"measure": "data", "top": 5},
         "data, threshold": {"measure": "data"},
+        "approximate, best": {"measure": "data", "top": 1, "approximate": True},
+        "approximate, best 5": {"measure": "data", "top": 5, "approximate": True},
     }
     print("Milliseconds, and in brackets the share of linemod's time. Native size, no pyramid.\n")
-    print(f"| templates | photos | linemod | {' | '.join(searches)} |")
-    print("| --- " * (3 + len(searches)) + "|")
+    print(f"| templates | photos | linemod | {' | '.join(searches)} | same best |")
+    print("| --- " * (4 + len(searches)) + "|")
     for count in TEMPLATE_SETS:
         store = BUILD / f"{count}.zarr"
         try:
@@ -168,9 +170,16 @@ def race(data: Path) -> None:
                 for options in searches.values()
             ]
             cells = " | ".join(f"{time:.1f} ({time / peer:.2f})" for time in own)
-            print(
-                f"| {len(matcher.detector.templates)} | {name} | {peer:.1f} | {cells} |", flush=True
-            )
+            same = np.mean([agrees(matcher, image) for image in images])
+            print(f"| {count} | {name} | {peer:.1f} | {cells} | {same:.0%} |", flush=True)
+
+
+def agrees(matcher: Matcher, image: Image) -> bool:
+    """Return whether the approximate search finds the very same best match as the exact one."""
+    exact, quick = (
+        matcher.match(image, 1, "data", native=True, approximate=flag)[0] for flag in (False, True)
+    )
+    return (exact.template, exact.box) == (quick.template, quick.box)
 
 
 def accuracy(data: Path, store: Path) -> None:

@@ -1,11 +1,14 @@
 """The `chamferlab` command. Heavy modules load only once a command needs them."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from pipeline.cli import commands
 from pipeline.cli.parser import parse_arguments
@@ -21,6 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         # A name that the terminal can't spell must not end a batch.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:  # The process is ours, and most of its objects are those of imports.
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_stderr()
     # Pillow calls a phone's 108 megapixels an attack. `synth.images` has the limit that counts.
@@ -46,11 +52,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> int | None:
-    if arguments.run not in commands.COMPILING:  # Importing numba would slow the others down.
-        return arguments.run(arguments)
-    from pipeline.cli.compiling import announce_compiling
+    with ExitStack() as stack:
+        if getattr(arguments, "scheduler", "") is None:
+            from pipeline.runner.processes import head_start
 
-    with announce_compiling():
+            stack.enter_context(head_start(arguments.workers))
+        if arguments.run in commands.COMPILING:  # Importing numba would slow the others down.
+            from pipeline.cli.compiling import announce_compiling
+
+            stack.enter_context(announce_compiling())
         return arguments.run(arguments)
 
 

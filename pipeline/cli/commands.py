@@ -73,7 +73,8 @@ def match(args: Namespace) -> int:
     from pipeline.batch import match_photos
     from pipeline.matcher import Matcher
 
-    options = _given(args, "top", "measure", "threshold", "deform", "smallest", "native")
+    options = _given(args, "top", "measure", "threshold", "deform")
+    options |= _given(args, "smallest", "native", "approximate")
     matcher = Matcher.open(args.detector)
     results = match_photos(matcher, args.images, draw=args.draw, threads=args.threads, **options)
     return _print_results(results, args.json)

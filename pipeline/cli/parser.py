@@ -138,6 +138,11 @@ def _match(parser: argparse.ArgumentParser) -> None:
     sizes.add_argument(
         "--native", action="store_true", help="search each image at its own size only"
     )
+    parser.add_argument(
+        "--approximate",
+        action="store_true",
+        help="search many templates faster, at the risk of missing the best",
+    )
 
 
 def _find(parser: argparse.ArgumentParser) -> None:

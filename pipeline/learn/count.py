@@ -13,7 +13,7 @@ from pipeline.matcher.detector import Detector
 from pipeline.matcher.fields import image_fields
 from pipeline.matcher.likelihood import BINS, Histograms, estimate_likelihoods
 from pipeline.matcher.matcher import CHAMFER_MEASURES, Matcher
-from pipeline.matcher.probes import place_probes
+from pipeline.matcher.probes import detector_probes
 from pipeline.matcher.pyramid import build_pyramid
 from pipeline.matcher.scores import sum_maps, sums_near
 from pipeline.matcher.settings import MatchSettings
@@ -39,7 +39,7 @@ def count_batch(
     frame : (2,) int
         The sum of the images' shorter sides, and the number of images.
     """
-    probes = place_probes(templates, settings)
+    probes = detector_probes(templates, settings)
     kinds = "feature", "reference", "background"
     counts = {kind: np.zeros((len(templates), BINS), np.int64) for kind in kinds}
     frame = np.zeros(2, np.int64)

@@ -1,7 +1,5 @@
 """The stages of learning, in order."""
 
-import hashlib
-import json
 from dataclasses import dataclass, replace
 from os import PathLike
 
@@ -17,6 +15,7 @@ from pipeline.samples import Role, SampleSource, Stream, batches_of
 from pipeline.stores.dataset import Dataset
 from pipeline.stores.folder import LocalFolder, Location, open_folder
 from pipeline.templates import build_templates
+from synth.digest import digest_values
 from synth.errors import InputError
 from synth.render import check_renderer
 from synth.sample import Sample
@@ -138,6 +137,6 @@ def _address(location: Location) -> object:
 
 def _fingerprint(source: SampleSource) -> str:
     """Return a hash of all that a detector depends on."""
-    learning = source.recipe.model_dump(mode="json", include={"samples", "match", "verifier"})
-    facts = json.dumps([source.fingerprint, DEFINITIONS_VERSION, learning], sort_keys=True)
-    return hashlib.sha256(facts.encode()).hexdigest()[:32]
+    tables = {"samples", "match", "verifier"}
+    learning = source.recipe.model_dump(mode="json", include=tables, exclude_defaults=True)
+    return digest_values([source.fingerprint, DEFINITIONS_VERSION, learning])

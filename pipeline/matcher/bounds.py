@@ -1,126 +1,112 @@
-"""Lower bounds on a template's sums, for whole blocks of positions.
+"""Lower bounds on a template's sums, for whole tiles of positions.
 
 A point that may move anywhere in a block pays at least the least value under that block. So
 scoring min-pooled fields bounds every position of the block at once.
 """
 
-from functools import lru_cache
-from typing import NamedTuple
-
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from pipeline.matcher.fields import Fields
-from pipeline.matcher.lanes import LANES, even_lanes, least, load, lower_half, minimum, store
+from pipeline.matcher.lanes import (
+    LANES,
+    add,
+    high_nibbles,
+    least,
+    least_of_neighbours,
+    load,
+    low_sums,
+    minimum,
+    new_tally,
+    no_bytes,
+    store,
+    tally,
+    totals,
+)
+from pipeline.matcher.pooling import TILE_HEIGHT, TILE_WIDTH, Layer
 from pipeline.matcher.probes import Probes
 from pipeline.matcher.scores import empty_sums, sum_many
+from synth.kernels import kernel
 
-# A tile is half a vector of 8×8 blocks, or two vectors of 4×4 blocks.
-TILE_WIDTH, TILE_HEIGHT = 128, 8
-CLOSED = 65535  # The bound where there is no position left.
-_BAND_BLOCKS = 4096
-_SPARE = 4 * LANES  # Bytes after each pooled plane, for vectors that run past its end.
+_BAND_BYTES = 2048
 
 
-class Layer(NamedTuple):
-    """Fields for blocks of one size. Block (x, y) of a point is at its offset + y·stride + x."""
-
-    values: NDArray[np.uint8]
-    stride: int
-    offsets: NDArray[np.int64]
-
-
-def pool_fields(fields: Fields, probes: Probes) -> tuple[Layer, Layer, Layer]:
-    """Return the layers for blocks of 1×1, 4×4 and 8×8 positions.
-
-    A layer for blocks of n holds the least of the n×n window at every pixel (x, y), at
-    [y % n, x % n, y // n, x // n], so that a point reads neighbouring blocks from neighbouring
-    bytes.
-    """
-    rows, stride = fields.values.shape
-    fours = _pool_fours(fields.values)
-    values = fields.values.ravel(), fours.ravel(), _pool_eights(fours, rows, stride).ravel()
-    offsets = _offsets(probes, rows, stride, fields.pitch, fields.reach)
-    one, four, eight = map(Layer, values, (stride, stride // 4, stride // 8), offsets)
-    return one, four, eight
-
-
-@lru_cache(maxsize=16)
-def _offsets(probes: Probes, rows: int, stride: int, pitch: int, reach: int) -> list[NDArray]:
-    flat = (probes.groups.astype(np.int64) * pitch + probes.y + reach) * stride + probes.x + reach
-    y, x = np.divmod(flat, stride)
-    return [
-        (y % n * n + x % n) * (rows * stride // n**2 + _SPARE) + y // n * (stride // n) + x // n
-        for n in (1, 4, 8)
-    ]
-
-
-@njit(nogil=True, cache=True)
-def _pool_fours(values: NDArray) -> NDArray:
-    rows, stride = values.shape
-    columns = stride // 4
-    plane = rows // 4 * columns + _SPARE
-    pooled = np.empty((4, 4, plane), np.uint8)
-    tall, square = np.zeros((2, stride + 2 * _SPARE), np.uint8)
-    for y in range(rows - 4):
-        for x in range(0, stride + LANES, LANES):
-            at = y * stride + x
-            upper = minimum(load(values, at), load(values, at + stride))
-            lower = minimum(load(values, at + 2 * stride), load(values, at + 3 * stride))
-            store(tall, x, minimum(upper, lower))
-        for x in range(0, stride, LANES):
-            left = minimum(load(tall, x), load(tall, x + 1))
-            store(square, x, minimum(left, minimum(load(tall, x + 2), load(tall, x + 3))))
-        for phase in range(4):
-            start = (y % 4 * 4 + phase) * plane + y // 4 * columns
-            for x in range(0, columns, LANES):
-                at = 4 * x + phase
-                first = even_lanes(load(square, at), load(square, at + LANES))
-                second = even_lanes(load(square, at + 2 * LANES), load(square, at + 3 * LANES))
-                store(pooled, start + x, even_lanes(first, second))
-    return pooled
-
-
-@njit(nogil=True, cache=True, inline="always")
-def _least_of_four(fours: NDArray, at: int, stride: int) -> object:
-    upper = minimum(load(fours, at), load(fours, at + 1))
-    return minimum(upper, minimum(load(fours, at + stride), load(fours, at + stride + 1)))
-
-
-@njit(nogil=True, cache=True)
-def _pool_eights(fours: NDArray, rows: int, stride: int) -> NDArray:
-    wide, columns = stride // 4, stride // 8
-    plane = rows // 8 * columns + _SPARE
-    pooled = np.empty((8, 8, plane), np.uint8)
-    for phase in range(64):
-        down, across = phase // 8, phase % 8
-        source = (down % 4 * 4 + across % 4) * fours.shape[2] + down // 4 * wide + across // 4
-        for y in range(rows // 8 - 1):
-            for x in range(0, columns, LANES):
-                at = source + 2 * (y * wide + x)
-                pair = _least_of_four(fours, at, wide), _least_of_four(fours, at + LANES, wide)
-                store(pooled, phase * plane + y * columns + x, even_lanes(pair[0], pair[1]))
-    return pooled
-
-
-@njit(nogil=True, cache=True)
-def bound_tiles(eights: Layer, starts: NDArray, height: int, width: int) -> NDArray:
-    """Return (templates, tiles) bounds, row by row, padded with CLOSED to whole vectors."""
-    values, stride, offsets = eights
-    rows, across = -(-height // TILE_HEIGHT), -(-width // TILE_WIDTH)
-    bounds = np.full((len(starts) - 1, -(-rows * across // LANES) * LANES), CLOSED, np.uint16)
+def coarse_bounds(eights: Layer, probes: Probes, shape: tuple[int, int]) -> NDArray[np.uint16]:
+    """Return (tiles, templates) bounds from blocks of 8×8, with rows padded to whole vectors."""
+    rows, across, bounds = _room(shape, len(probes.worst))
+    band = max(_BAND_BYTES // eights.stride, 1)
+    lowest = np.empty(band * eights.stride // 4 + LANES, np.uint16)
     # All templates take one band of rows before the next, so that its planes stay cached.
-    band = max(_BAND_BLOCKS // stride, 1)
     for first in range(0, rows, band):
-        count = min(band, rows - first)
-        end = (first + count - 1) * stride + across * LANES // 2
-        bases = np.arange(first * stride, end, LANES)
-        sums = empty_sums(len(bases) + 1)
-        for t in range(len(bounds)):
-            sum_many(values, offsets[starts[t] : starts[t + 1]], bases, sums)
-            for row in range(count):
-                for column in range(across):
-                    tile = lower_half(load(sums, row * stride + column * LANES // 2))
-                    bounds[t, np.uintp((first + row) * across + column)] = least(tile)
+        tiles = bounds[first * across : (first + band) * across]
+        _coarse(eights, probes.starts, first * eights.stride, across, lowest, tiles)
     return bounds
+
+
+def fine_bounds(
+    fours: Layer, probes: Probes, shape: tuple[int, int], chosen: NDArray[np.int64]
+) -> NDArray[np.uint16]:
+    """Return the same for some templates, from blocks of 4×4: tighter, for three times the work."""
+    rows, across, bounds = _room(shape, len(chosen))
+    bases = (np.arange(rows)[:, None] * fours.stride + np.arange(across) * LANES).ravel()
+    for first in range(0, len(bases), band := 2 * _BAND_BYTES // LANES):
+        part = slice(first, first + band)
+        _fine(fours, probes.starts, chosen, bases[part], empty_sums(band), bounds[part])
+    return bounds
+
+
+def _room(shape: tuple[int, int], count: int) -> tuple[int, int, NDArray[np.uint16]]:
+    rows, across = -(-shape[0] // TILE_HEIGHT), -(-shape[1] // TILE_WIDTH)
+    return rows, across, np.empty((rows * across, count + -count % LANES), np.uint16)
+
+
+@kernel
+def _coarse(
+    eights: Layer, starts: NDArray, base: int, across: int, lowest: NDArray, bounds: NDArray
+) -> None:
+    values, stride, offsets = eights
+    rows = len(bounds) // across
+    for t in range(len(starts) - 1):
+        own = offsets[starts[t] : starts[t + 1]]
+        for at in range(0, (rows - 1) * stride + 4 * across, 2 * LANES):
+            first, second = _lesser_nibble_sums(values, own, base + at)
+            store(lowest, at // 4, least_of_neighbours(first))
+            store(lowest, (at + LANES) // 4, least_of_neighbours(second))
+        for row in range(rows):
+            for column in range(across):
+                total = np.uint32(lowest[np.uintp(row * (stride // 4) + column)])
+                bounds[np.uintp(row * across + column), np.uintp(t)] = total * 21 // 5
+
+
+@register_jitable(_nrt=False, forceinline=True)
+def _lesser_nibble_sums(values: NDArray, offsets: NDArray, base: int) -> tuple:
+    """Return, for two vectors of bytes from `base`, the lesser of each byte's two sums.
+
+    Unaligned loads are what limits scoring, and nibbles need half as many.
+    """
+    low_left = high_left = low_right = high_right = new_tally()
+    for start in range(0, len(offsets), 16):
+        left = left_highs = right = right_highs = no_bytes()
+        for at in range(start, min(start + 16, len(offsets))):
+            place = base + offsets[np.uintp(at)]
+            first, second = load(values, place), load(values, place + LANES)
+            left, left_highs = add(left, first), add(left_highs, high_nibbles(first))
+            right, right_highs = add(right, second), add(right_highs, high_nibbles(second))
+        low_left = tally(low_left, low_sums(left, left_highs))
+        low_right = tally(low_right, low_sums(right, right_highs))
+        high_left, high_right = tally(high_left, left_highs), tally(high_right, right_highs)
+    return (
+        minimum(totals(low_left), totals(high_left)),
+        minimum(totals(low_right), totals(high_right)),
+    )
+
+
+@kernel
+def _fine(
+    fours: Layer, starts: NDArray, chosen: NDArray, bases: NDArray, sums: NDArray, bounds: NDArray
+) -> None:
+    values, _, offsets = fours
+    for n, t in enumerate(chosen):
+        sum_many(values, offsets[starts[t] : starts[t + 1]], bases, sums)
+        for tile in range(len(bases)):
+            bounds[tile, n] = least(load(sums, tile * LANES))

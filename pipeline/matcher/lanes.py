@@ -49,6 +49,14 @@ def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, order)
 
 
+def _minimum(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.icmp_unsigned("<", first, second), first, second)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+
 def _least(builder: Any, vector: Any) -> Any:
     kind = vector.type
     name = f"llvm.vector.reduce.umin.v{kind.count}{kind.element}"
@@ -88,11 +96,7 @@ def add(_: Any, first: Any, second: Any) -> _Typed:
 @intrinsic
 def minimum(_: Any, first: Any, second: Any) -> _Typed:
     """Return the lesser of each pair of lanes."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.select(builder.icmp_unsigned("<", *args), *args)
-
-    return first(first, first), emit
+    return first(first, first), lambda _, builder, __, args: _minimum(builder, *args)
 
 
 @intrinsic
@@ -105,19 +109,47 @@ def least(_: Any, vector: Any) -> _Typed:
     return types.int64(vector), emit
 
 
-@intrinsic
-def least_by_quarter(_: Any, vector: Any) -> _Typed:
-    """Return 4 lanes: the least of each 8 neighbours."""
-    quarters = Vector(vector.bits, 4)
+def _folded(builder: Any, vector: Any, first: Any, second: Any) -> Any:
+    parts = (_pick(builder, vector, vector, lanes) for lanes in (first, second))
+    return _minimum(builder, *parts)
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        result = context.get_constant_null(quarters)
-        for quarter in range(4):
-            part = _pick(builder, args[0], args[0], range(8 * quarter, 8 * quarter + 8))
-            result = builder.insert_element(result, _least(builder, part), ir.IntType(32)(quarter))
+
+@intrinsic
+def least_of_neighbours(_: Any, vector: Any) -> _Typed:
+    """Return 8 lanes: the least of each 4 neighbours."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        result = args[0]
+        for count in (LANES, LANES // 2):
+            result = _folded(builder, result, range(0, count, 2), range(1, count, 2))
         return result
 
-    return quarters(vector), emit
+    return Vector(vector.bits, LANES // 4)(vector), emit
+
+
+@intrinsic
+def in_turn(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> _Typed:
+    """Return a vector whose lane i is that of vector number i % 4."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        singles, pairs = ([i + i // n % 2 * LANES for i in range(LANES)] for n in (1, 2))
+        left, right = (_pick(builder, args[at], args[at + 1], singles) for at in (0, 2))
+        return _pick(builder, left, right, pairs)
+
+    return first(first, first, first, first), emit
+
+
+@intrinsic
+def least_in_turn(_: Any, vector: Any) -> _Typed:
+    """Return 4 lanes: lane j is the least of all lanes i with i % 4 = j."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        result = args[0]
+        for half in (16, 8, 4):
+            result = _folded(builder, result, range(half), range(half, 2 * half))
+        return result
+
+    return Vector(vector.bits, 4)(vector), emit
 
 
 @intrinsic
@@ -128,9 +160,19 @@ def at_most(_: Any, vector: Any, limit: Any) -> _Typed:
         first = builder.trunc(args[1], args[0].type.element)
         limits = builder.insert_element(args[0], first, ir.IntType(32)(0))
         passed = builder.icmp_unsigned("<=", args[0], _pick(builder, limits, limits, [0] * LANES))
-        return builder.zext(builder.bitcast(passed, ir.IntType(LANES)), ir.IntType(64))
+        return _bits(builder, passed)
 
     return types.int64(vector, types.int64), emit
+
+
+@intrinsic
+def below(_: Any, first: Any, second: Any) -> _Typed:
+    """Return an integer whose bit i is set if lane i is less in the first vector."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _bits(builder, builder.icmp_unsigned("<", *args))
+
+    return types.int64(first, first), emit
 
 
 @intrinsic
@@ -141,6 +183,41 @@ def even_lanes(_: Any, first: Any, second: Any) -> _Typed:
         return _pick(builder, args[0], args[1], range(0, 2 * LANES, 2))
 
     return first(first, first), emit
+
+
+@intrinsic
+def nibbles(_: Any, low: Any, high: Any) -> _Typed:
+    """Pack two vectors of bytes up to 63 into one, each divided by 4.2 and rounded down."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(16), LANES)
+        products = (builder.mul(builder.zext(v, words), words(61)) for v in args)
+        low, high = (builder.trunc(builder.lshr(v, words(8)), args[0].type) for v in products)
+        return builder.or_(low, builder.shl(high, high.type(4)))
+
+    return low(low, low), emit
+
+
+@intrinsic
+def high_nibbles(_: Any, vector: Any) -> _Typed:
+    """Return each byte divided by 16."""
+    return vector(vector), lambda _, builder, __, args: builder.lshr(args[0], args[0].type(4))
+
+
+@intrinsic
+def low_sums(_: Any, whole: Any, high: Any) -> _Typed:
+    """Return the sums of up to 17 bytes' low nibbles, from those of the bytes and the high ones."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.sub(args[0], builder.shl(args[1], args[1].type(4)))
+
+    return whole(whole, whole), emit
+
+
+@intrinsic
+def no_bytes(_: Any) -> _Typed:
+    """Return a vector of zero bytes."""
+    return Vector(8)(), lambda context, *_: context.get_constant_null(Vector(8))
 
 
 # A tally sums byte vectors to 16 bits without widening each one. Its first half sums the bytes
@@ -186,13 +263,3 @@ def lowest_bit(_: Any, bits: Any) -> _Typed:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
         args[0], cgutils.true_bit
     )
-
-
-@intrinsic
-def lower_half(_: Any, vector: Any) -> _Typed:
-    """Return the first 16 lanes."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return _pick(builder, args[0], args[0], range(LANES // 2))
-
-    return Vector(vector.bits, LANES // 2)(vector), emit

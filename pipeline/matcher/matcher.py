@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from pipeline.matcher.curves import Curves, score_map, score_of
 from pipeline.matcher.detector import Detector
 from pipeline.matcher.fields import Fields, image_fields
+from pipeline.matcher.hierarchy import hierarchy_of
 from pipeline.matcher.match import Match, place_template
 from pipeline.matcher.meanfield import MAX_EXTENDED, deform_outline
-from pipeline.matcher.probes import place_probes
+from pipeline.matcher.probes import detector_probes
 from pipeline.matcher.pyramid import Level, build_pyramid, plan_zooms, window
 from pipeline.matcher.scores import sum_maps, sums_near
 from pipeline.matcher.search import Search
-from pipeline.matcher.suppression import suppress
+from pipeline.matcher.suppression import check_top, suppress
 from synth.errors import InputError, suggest
 from synth.images import ImageLike, as_rgb
 
@@ -41,7 +42,7 @@ class Matcher:
         self.detector = detector
         self.measures = CHAMFER_MEASURES + (("verified",) if detector.verifier else ())
         self.default_measure = self.measures[-1]
-        self.probes = place_probes(detector.templates, detector.settings)
+        self.probes = detector_probes(detector.templates, detector.settings)
         self.boxes = np.array([template.box for template in detector.templates], np.float64)
         sizes = (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1)
         self._template_sizes = float(sizes.min()), float(sizes.max())
@@ -75,6 +76,7 @@ class Matcher:
         deform: int = 0,
         smallest: float | None = None,
         native: bool = False,
+        approximate: bool = False,
     ) -> list[Match]:
         """Return the objects in an image, best first.
 
@@ -94,19 +96,27 @@ class Matcher:
             Look for objects down to this share of the image's shorter side.
         native
             Search the image at its own size only.
+        approximate
+            Search through a hierarchy of templates. With thousands of them that is quicker, but it
+            may miss a match. The "verified" measure is the same either way.
         """
-        scan = self.prepare(image, smallest=smallest, native=native)
+        scan = self.prepare(image, smallest=smallest, native=native, approximate=approximate)
         return scan.match(top, measure, threshold=threshold, overlap=overlap, deform=deform)
 
     def prepare(
-        self, image: ImageLike, *, smallest: float | None = None, native: bool = False
+        self,
+        image: ImageLike,
+        *,
+        smallest: float | None = None,
+        native: bool = False,
+        approximate: bool = False,
     ) -> "Scan":
         """Return an image that can be searched several times, on the same edges and fields."""
         if smallest is not None:
             if native:
                 raise InputError("a search at the native size has no smallest size. Drop one.")
             replace(self.detector.settings, smallest=smallest)  # Checks its range.
-        return Scan(self, as_rgb(image), smallest, native)
+        return Scan(self, as_rgb(image), smallest, native, approximate)
 
     def score_maps(self, image: ImageLike, measure: str = "data") -> NDArray[np.float32]:
         """Return (templates, h, w) scores, with each origin at each pixel, at the native size."""
@@ -161,9 +171,15 @@ class Scan:
     """One image under one matcher. It makes the pyramid and fields on first use, and keeps them."""
 
     def __init__(
-        self, matcher: Matcher, image: NDArray[np.uint8], smallest: float | None, native: bool
+        self,
+        matcher: Matcher,
+        image: NDArray[np.uint8],
+        smallest: float | None,
+        native: bool,
+        approximate: bool,
     ) -> None:
-        self.matcher, self.image, self.smallest, self.native = matcher, image, smallest, native
+        self.matcher, self.image = matcher, image
+        self.smallest, self.native, self.approximate = smallest, native, approximate
         self._levels: list[tuple[Level, Fields]] = []
         self._search: Search | None = None
 
@@ -175,8 +191,10 @@ class Scan:
             zooms = [1.0] if self.native else self.matcher.zooms(self.image.shape, self.smallest)
             self._levels = [self._with_fields(level) for level in build_pyramid(self.image, zooms)]
             levels, fields = zip(*self._levels, strict=True)
-            scales = [level.scale for level in levels]
-            self._search = Search(fields, scales, self.matcher.probes, self.matcher.boxes)
+            scales, probes = [level.scale for level in levels], self.matcher.probes
+            groups = self.matcher.detector.settings.orientations
+            hierarchy = hierarchy_of(probes, groups) if self.approximate else None
+            self._search = Search(fields, scales, probes, self.matcher.boxes, hierarchy)
         return self._search
 
     def match(
@@ -191,8 +209,7 @@ class Scan:
         """Do as `Matcher.match`."""
         matcher, settings = self.matcher, self.matcher.detector.settings
         measure = _checked(measure or matcher.default_measure, matcher.measures)
-        if top is not None and top < 1:
-            raise InputError(f"top is {top}; it must be 1 or more.")
+        check_top(top)
         if not 0 <= deform <= MAX_EXTENDED:
             raise InputError(f"deform is {deform}; it must be 0 to {MAX_EXTENDED}.")
         if threshold is not None and math.isnan(threshold):

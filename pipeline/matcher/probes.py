@@ -13,6 +13,8 @@ from pipeline.matcher.templates import Template
 from synth.errors import InputError
 
 MAX_REACH = 2048
+# Points on a grid's lines read only a few of the planes of `pooling`, which then stay cached.
+_GRID = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +40,22 @@ class Probes:
     reach: int
 
 
-def place_probes(templates: Sequence[Template], settings: MatchSettings) -> Probes:
-    """Take at most `settings.points` evenly spaced points of each template."""
+def detector_probes(templates: Sequence[Template], settings: MatchSettings) -> Probes:
+    """Return the points that a detector scores, in learning and in matching."""
+    return place_probes(templates, settings, _GRID)
+
+
+def place_probes(templates: Sequence[Template], settings: MatchSettings, grid: int = 1) -> Probes:
+    """Cut each outline into at most `settings.points` equal stretches, and take a point of each.
+
+    That is the middle one, or the nearest that crosses a line of the `grid`, a power of two.
+    """
     points, orientations = [], []
     for template in templates:
         length = len(template.points)
         if length == 0 or not (template.box[2:] > template.box[:2]).all():
             raise InputError(f'a template of "{template.label}" has no outline. Make it larger.')
-        count = min(length, settings.points)
-        chosen = (2 * np.arange(count) + 1) * length // (2 * count)
+        chosen = _choose(template, min(length, settings.points), grid)
         points.append(template.points[chosen])
         orientations.append(template.orientations[chosen])
     positions, angles = np.concatenate(points), np.concatenate(orientations)
@@ -61,3 +70,16 @@ def place_probes(templates: Sequence[Template], settings: MatchSettings) -> Prob
     starts = np.cumsum([0, *map(len, points)])
     reach = int(max(abs(x).max(), abs(y).max()))
     return Probes(x, y, groups, starts, np.diff(starts) * FIELD_MAX, reach)
+
+
+def _choose(template: Template, count: int, grid: int) -> NDArray[np.int64]:
+    """Return the index of one point in each of `count` stretches. Coarser lines are preferred."""
+    length = len(template.points)
+    middles = (2 * np.arange(count) + 1) * length // (2 * count)
+    starts = np.append(0, (middles[:-1] + middles[1:] + 1) // 2)
+    index = np.arange(length)
+    stretch = np.searchsorted(starts, index, side="right") - 1
+    upright = abs(template.orientations - np.pi / 2) > np.pi / 4
+    along = np.rint(np.where(upright, *template.points.T[::-1]))
+    fineness = sum(along % (2 << power) > 0 for power in range(grid.bit_length() - 1))
+    return np.lexsort((abs(index - middles[stretch]) + fineness * length, stretch))[starts]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pipeline.matcher.fields import Fields
 from pipeline.matcher.lanes import LANES, add, load, new_tally, store, tally, totals
 from pipeline.matcher.probes import Probes
+from synth.kernels import kernel_step
 
 _BAND = 128  # So many vectors of sums stay in the first-level cache.
 
@@ -43,22 +44,34 @@ def sums_near(
     return sums[:, : len(columns)][(rows[:, None] - y) ** 2 + (columns - x) ** 2 <= radius**2]
 
 
-# The two kernels below are the inner loops of all scoring, and are bound by the caches. Both add
+# The kernels below are the inner loops of all scoring, and are bound by the caches. They add
 # four points as bytes before they widen them.
 
 
-@register_jitable(_nrt=False)
+@kernel_step
 def _four_from(offsets: NDArray, at: int) -> tuple[int, int, int, int]:
     return offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
 
 
-@register_jitable(_nrt=False)
+@kernel_step
 def _add_four(values: NDArray, base: int, offsets: tuple[int, int, int, int]) -> object:
     first = add(load(values, base + offsets[0]), load(values, base + offsets[1]))
     return add(first, add(load(values, base + offsets[2]), load(values, base + offsets[3])))
 
 
-@register_jitable(_nrt=False)
+@kernel_step
+def sum_row(values: NDArray, offsets: NDArray, base: int) -> object:
+    """Return the sums over `offsets` for the 32 positions from `base`."""
+    so_far = new_tally()
+    whole = len(offsets) // 4 * 4
+    for at in range(0, whole, 4):
+        so_far = tally(so_far, _add_four(values, base, _four_from(offsets, at)))
+    for at in range(whole, len(offsets)):
+        so_far = tally(so_far, load(values, base + offsets[at]))
+    return totals(so_far)
+
+
+@kernel_step
 def sum_two_rows(values: NDArray, offsets: NDArray, base: int, stride: int) -> tuple:
     """Return the sums over `offsets` for the 32 positions from `base`, and for the 32 below."""
     upper = lower = new_tally()
@@ -73,7 +86,7 @@ def sum_two_rows(values: NDArray, offsets: NDArray, base: int, stride: int) -> t
     return totals(upper), totals(lower)
 
 
-@register_jitable(_nrt=False)
+@kernel_step
 def sum_many(values: NDArray, offsets: NDArray, bases: NDArray, sums: NDArray) -> None:
     """Write the sums over `offsets` for the 32 positions from each of some rising `bases`.
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.matcher.bounds import bound_tiles, pool_fields
+from pipeline.matcher.bounds import coarse_bounds, fine_bounds
 from pipeline.matcher.curves import Curves
 from pipeline.matcher.fields import Fields
+from pipeline.matcher.hierarchy import Hierarchy
+from pipeline.matcher.pooling import pool_fields
 from pipeline.matcher.probes import Probes
 from pipeline.matcher.sweep import STRIPS, Goal, Ground, sweep
 
@@ -35,6 +37,8 @@ class Search:
         Each level's fields, and the image's pixels per pixel of it along x and y.
     boxes : (templates, 4) float
         Each with an area above zero.
+    hierarchy
+        If given, a template is tried only where its prototype does well, so a match may be missed.
     """
 
     def __init__(
@@ -43,13 +47,18 @@ class Search:
         scales: Sequence[tuple[float, float]],
         probes: Probes,
         boxes: NDArray[np.float64],
+        hierarchy: Hierarchy | None = None,
     ) -> None:
         self._probes, self._boxes, self._scales = probes, boxes, scales
         self._levels = []
         for level in fields:
-            ones, fours, eights = pool_fields(level, probes)
-            tiles = bound_tiles(eights, probes.starts, *level.shape)
-            self._levels.append((ones, fours, level.shape, tiles))
+            ones, talls, fours, eights = pool_fields(level, probes)
+            if hierarchy is None:
+                tiles = coarse_bounds(eights, probes, level.shape)
+            else:
+                scouted = fine_bounds(fours, probes, level.shape, hierarchy.prototypes)
+                tiles = hierarchy.handed_down(scouted, probes)
+            self._levels.append(((ones, talls, fours), level.shape, tiles))
 
     def run(
         self, curves: Curves, overlap: float, top: int | None, floor: float = -np.inf
@@ -59,10 +68,10 @@ class Search:
         Equal scores go by level, then template, then y, then x.
         """
         grounds = []
-        for ones, fours, shape, tiles in self._levels:
+        for layers, shape, tiles in self._levels:
             strips, split = np.empty((*tiles.shape, STRIPS), np.uint16), np.zeros(tiles.shape, bool)
             points = self._probes.starts, self._probes.worst
-            grounds.append(Ground(ones, fours, *points, *shape, tiles.copy(), strips, split))
+            grounds.append(Ground(*layers, *points, *shape, tiles.copy(), strips, split))
         wanted = int(min(top or _ALL, _ALL))
         if overlap >= 1:
             return self._best(grounds, curves, [], overlap, wanted, floor)

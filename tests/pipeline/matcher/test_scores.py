@@ -4,7 +4,7 @@ import pytest
 from pipeline.matcher import MatchSettings
 from pipeline.matcher.edges import Edges
 from pipeline.matcher.fields import FIELD_MAX, edge_fields
-from pipeline.matcher.probes import place_probes
+from pipeline.matcher.probes import detector_probes, place_probes
 from pipeline.matcher.scores import sum_maps, sums_near
 
 
@@ -58,6 +58,17 @@ def test_long_templates_are_thinned_evenly(shapes):
     template = shapes.lobed_template(4, 100, length=320)
     probes = place_probes([template], MatchSettings(points=64))
     assert np.array_equal(np.column_stack([probes.x, probes.y]), np.rint(template.points[2::5]))
+
+
+@pytest.mark.parametrize("length", [64, 65, 100, 320, 1500])
+def test_a_detectors_points_are_its_templates_own_and_spread_along_it(shapes, length):
+    template = shapes.lobed_template(4, 200, length=length)
+    probes = detector_probes([template], MatchSettings(points=64))
+    chosen = np.column_stack([probes.x, probes.y])
+    assert len(chosen) == 64
+    for point, middle in zip(chosen, (np.arange(64) + 0.5) * length / 64, strict=True):
+        own = np.flatnonzero((np.rint(template.points) == point).all(axis=1))
+        assert abs(own - middle).min() <= length / 128 + 1
 
 
 def test_rows_and_neighbourhoods_are_parts_of_the_dense_maps(shapes):

@@ -4,7 +4,7 @@ import pytest
 from pipeline.matcher import MatchSettings
 from pipeline.matcher.curves import Curves, score_map
 from pipeline.matcher.fields import image_fields
-from pipeline.matcher.probes import place_probes
+from pipeline.matcher.probes import detector_probes
 from pipeline.matcher.pyramid import build_pyramid
 from pipeline.matcher.scores import sum_maps
 from pipeline.matcher.search import Search
@@ -55,7 +55,7 @@ def test_search_equals_dense_scoring_and_greedy_suppression(shapes, kind, seed):
     ]
     templates.append(templates[0])
     settings = MatchSettings(tau=float(rng.choice([5, 12, 20])))
-    probes = place_probes(templates, settings)
+    probes = detector_probes(templates, settings)
     boxes = np.array([template.box for template in templates], np.float64)
     boxes = np.rint(boxes) if seed % 2 else boxes  # Whole boxes overlap by exactly the limit.
     levels = build_pyramid(image, [1.0, 0.63][: 1 + seed % 3 // 2])

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from pipeline.evaluation.rules import iou
 from pipeline.matcher.drawing import Boundaries, Finder, FindSettings, find
+from pipeline.matcher.suppression import iou
 from synth.errors import InputError
 
 
