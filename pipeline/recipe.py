@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from pipeline.matcher.settings import MatchSettings
-from synth.errors import InputError, suggest
+from synth.errors import InputError, suggest, without_passwords
 from synth.hand.gestures import GestureTable, PoseTable
 from synth.model.files import MODEL_SUFFIXES
 from synth.settings import (
@@ -121,7 +121,7 @@ class Recipe(Settings):
 
     def to_stored(self) -> dict[str, Any]:
         """Return the recipe as plain JSON values, without any password in a URL: stores travel."""
-        backgrounds = self.backgrounds and re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", self.backgrounds)
+        backgrounds = self.backgrounds and without_passwords(self.backgrounds)
         return self.model_dump(mode="json") | {"backgrounds": backgrounds}
 
     def overridden(

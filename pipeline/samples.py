@@ -14,6 +14,7 @@ from synth import scene
 from synth.backgrounds import BLOCK, Backgrounds, default_photos
 from synth.digest import digest_values
 from synth.errors import InputError
+from synth.model.model import Keypoints
 from synth.photos import PhotoSet
 from synth.placement import Hypothesis, list_hypotheses
 from synth.sample import Sample
@@ -158,13 +159,18 @@ class SampleSource:
 
     @property
     def keypoint_names(self) -> tuple[str, ...]:
-        """The keypoints of the model that has most. Another model's objects may have fewer."""
-        return self._richest.model.keypoints.names
+        """The keypoints of the models that have most, as "a/b" where their names differ.
+
+        Another model's objects may have fewer.
+        """
+        columns = zip(*(keypoints.names for keypoints in self._richest), strict=True)
+        return tuple("/".join(dict.fromkeys(names)) for names in columns)
 
     @property
     def keypoint_links(self) -> tuple[tuple[int, int], ...]:
         """The pairs of those keypoints to join when drawing."""
-        return self._richest.model.keypoints.links
+        first, *others = self._richest
+        return tuple(link for link in first.links if all(link in other.links for other in others))
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -178,8 +184,9 @@ class SampleSource:
         return self.recipe.scene.objects[1]
 
     @property
-    def _richest(self) -> Subject:
-        return max(self.studio.subjects, key=lambda subject: len(subject.model.keypoints.names))
+    def _richest(self) -> list[Keypoints]:
+        sets = [subject.model.keypoints for subject in self.studio.subjects]
+        return [one for one in sets if len(one.names) == max(len(other.names) for other in sets)]
 
     @cached_property
     def _stride(self) -> int:

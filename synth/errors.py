@@ -1,11 +1,20 @@
 """The one error that a user can put right."""
 
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, the cause and the way out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
+
+
+def without_passwords(text: str) -> str:
+    """Return text whose URLs have lost their passwords, for a log or a store."""
+    return re.sub(r"(://[^/:@\s]*):[^/\s]*@", r"\1@", text)
 
 
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:

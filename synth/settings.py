@@ -21,9 +21,17 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
 
 
 def beside_recipe(path: Path, info: ValidationInfo) -> Path:
-    """Make a path absolute, starting from the folder that validation was given."""
-    # Path.expanduser would raise on a file named "~part.stl".
-    return (info.context or {}).get("folder", Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111
+    """Make a path absolute, starting from the folder that validation was given.
+
+    It may be written with backslashes, as on Windows.
+    """
+    folder = (info.context or {}).get("folder", Path.cwd())
+    # Path's own methods would raise on a file named "~part.stl", and on a very long name.
+    literal, slashed = (
+        folder / os.path.expanduser(text)  # noqa: PTH111
+        for text in (str(path), str(path).replace("\\", "/"))
+    )
+    return literal if os.path.exists(literal) else slashed  # noqa: PTH110
 
 
 Share = Annotated[float, Field(ge=0, le=1)]

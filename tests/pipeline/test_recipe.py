@@ -46,6 +46,10 @@ def test_paths_start_at_the_recipe_but_overrides_at_the_current_folder(load, tmp
     assert load('backgrounds = "s3://bucket/photos"').backgrounds == "s3://bucket/photos"
 
 
+def test_a_path_may_be_written_as_on_windows(load, tmp_path):
+    assert load("[[models]]\nfile = 'cad\\a.stl'").models[0].file == tmp_path / "cad/a.stl"
+
+
 def test_a_recipe_from_notepad_is_the_same_recipe(load):
     assert load(TEXT.replace("\n", "\r\n").encode("utf-8-sig")) == load(TEXT)
 

@@ -144,6 +144,19 @@ def test_models_are_variants_of_a_class_or_classes_of_their_own(folder):
     ]
 
 
+def test_keypoints_are_not_named_after_another_models(folder):
+    box = '<visual><geometry><box size="3 2 1"/></geometry></visual>'
+    for name in ("arm", "leg"):
+        (folder / f"{name}.urdf").write_text(
+            f'<robot name="{name}"><link name="base">{box}</link><link name="{name}">{box}</link>'
+            f'<joint name="j" type="continuous"><parent link="base"/><child link="{name}"/>'
+            '<origin xyz="2 0 0"/></joint></robot>'
+        )
+    source = source_in(folder, '"box.stl"', '"arm.urdf"\n[[models]]\nfile = "leg.urdf"')
+    assert source.keypoint_names == ("base", "arm/leg")
+    assert source.keypoint_links == ((0, 1),)
+
+
 def test_each_sample_wears_one_of_a_set_of_textures(folder):
     (folder / "card.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0.5 0.5\nf 1/1 2/1 3/1")
     for name in ("red", "blue"):

@@ -119,3 +119,9 @@ def test_the_cache_keeps_the_latest_photos_within_its_budget(folder, monkeypatch
     assert found.load(2) is last
     assert found.load(0) is not first
     np.testing.assert_array_equal(found.load(0), first)
+
+
+def test_an_error_shows_no_password():
+    with pytest.raises(InputError, match="nowhere://me@host/photos: can't list") as caught:
+        PhotoSet.from_folder("nowhere://me:secret@host/photos", 100)
+    assert "secret" not in str(caught.value)
