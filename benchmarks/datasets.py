@@ -4,7 +4,7 @@
     python benchmarks/datasets.py [BACKGROUNDS] --count 20000 --memory 10000 100000
 
 Each render is the whole command, start-up included. The plain loop is timed without its start-up.
-An image takes about 0.2 MB of the temporary folder, which `TMPDIR` chooses.
+With its export, an image takes about 0.4 MB of the temporary folder, which `TMPDIR` chooses.
 """
 
 import argparse
@@ -39,7 +39,7 @@ HUGE = 10_000_000
 
 
 @dataclass(frozen=True)
-class Rendered:
+class Measured:
     """One run of the command: images a second, and the peak megabytes of its processes."""
 
     rate: float
@@ -47,11 +47,15 @@ class Rendered:
     worker: float
 
 
-def run_command(path: Path, count: int, workers: int, backgrounds: str | None) -> Rendered:
+def run_render(path: Path, count: int, workers: int, backgrounds: str | None) -> Measured:
     shutil.rmtree(path, ignore_errors=True)
-    command = [sys.executable, "-m", "pipeline.cli", "render", "paper", "-o", str(path)]
-    command += ["--count", str(count), "--workers", str(workers)]
-    command += ["--backgrounds", backgrounds] if backgrounds else []
+    options = ["--count", count, "--workers", workers]
+    options += ["--backgrounds", backgrounds] if backgrounds else []
+    return run_command(count, "render", "paper", "-o", path, *options)
+
+
+def run_command(count: int, *words: object) -> Measured:
+    command = [sys.executable, "-m", "pipeline.cli", *map(str, words)]
     peaks: dict[int, float] = {}
     start = time.perf_counter()
     process = subprocess.Popen(command)
@@ -62,10 +66,9 @@ def run_command(path: Path, count: int, workers: int, backgrounds: str | None) -
                 peaks[one.pid] = max(peaks.get(one.pid, 0), one.memory_info().rss / 2**20)
         time.sleep(0.1)
     if process.returncode:
-        sys.exit("The render failed.")
-    return Rendered(
-        count / (time.perf_counter() - start), peaks.pop(process.pid), max(peaks.values())
-    )
+        sys.exit(f"`{words[0]}` failed.")
+    rate = count / (time.perf_counter() - start)
+    return Measured(rate, peaks.pop(process.pid), max(peaks.values(), default=0))
 
 
 def plain_sample(renderer: PlainRenderer, index: int) -> Sample:
@@ -199,8 +202,10 @@ def main() -> None:
         plain = plain_rate(source, folder / "plain", arguments.plain_batches)
         costs = task_costs(source, folder / "huge")
         runs = [(arguments.count, 1), (arguments.count, 2), *((n, 2) for n in arguments.memory)]
-        results = [run_command(folder / "data", *run, arguments.backgrounds) for run in runs]
+        results = [run_render(folder / "data", *run, arguments.backgrounds) for run in runs]
         costs |= read_costs(folder / "data")
+        words = "export", folder / "data", "--format", "coco", "-o", folder / "coco"
+        exported = run_command(runs[-1][0], *words)
 
     rows = [("plain pyrender loop, 1 core", f"{plain:.0f}", "1", "", "", "")]
     for (count, workers), one in zip(runs, results, strict=True):
@@ -208,6 +213,8 @@ def main() -> None:
         ratios = f"{one.rate / plain:.1f}", scaling
         title = f"render --count {count} --workers {workers}"
         rows.append((title, f"{one.rate:.0f}", *ratios, f"{one.driver:.0f}", f"{one.worker:.0f}"))
+    title = f"export of those {runs[-1][0]}, to COCO"
+    rows.append((title, f"{exported.rate:.0f}", "", "", f"{exported.driver:.0f}", ""))
     print_table(("320×240", "images/s", "× plain", "× 1 worker", "driver MB", "worker MB"), rows)
     print_table(("cost", "measured"), list(costs.items()))
 
