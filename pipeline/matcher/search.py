@@ -1,6 +1,7 @@
 """Finds exactly what dense scoring and greedy suppression would, while scoring few positions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,31 +74,41 @@ class Search:
             points = self._probes.starts, self._probes.worst
             grounds.append(Ground(*layers, *points, *shape, tiles.copy(), strips, split))
         wanted = int(min(top or _ALL, _ALL))
+        best = partial(self._best, grounds, [np.inf] * len(grounds), curves, overlap, floor)
         if overlap >= 1:
-            return self._best(grounds, curves, [], overlap, wanted, floor)
+            return best([], wanted)
         hits: list[Hit] = []
-        while len(hits) < wanted and (best := self._best(grounds, curves, hits, overlap, 1, floor)):
-            hits += best
+        while len(hits) < wanted and (found := best(hits, 1)):
+            hits += found
         return hits
 
     def _best(
         self,
         grounds: list[Ground],
+        hopes: list[float],
         curves: Curves,
-        kept: list[Hit],
         overlap: float,
-        wanted: int,
         floor: float,
+        kept: list[Hit],
+        wanted: int,
     ) -> list[Hit]:
-        """Return the best positions, over all levels, that none of those kept suppresses."""
+        """Return the best positions, over all levels, that none of those kept suppresses.
+
+        `hopes` has the most that each level may still score, and is lowered for the next call.
+        """
         boxes = np.array([hit.box for hit in kept]).reshape(-1, 4)
         hits: list[Hit] = []
-        for level, (ground, scale) in enumerate(zip(grounds, self._scales, strict=True)):
+        for level in sorted(range(len(hopes)), key=lambda level: -hopes[level]):
+            needed = hits[-1].score if len(hits) == wanted else float(floor)
+            if hopes[level] < needed:
+                break
+            scale = self._scales[level]
             goal = Goal(
                 curves.knots, curves.ceilings, wanted, self._boxes, scale, boxes, float(overlap)
             )
-            needed = hits[-1].score if len(hits) == wanted else float(floor)
-            for score, *negated in sweep(ground, goal, needed):
+            entries = sweep(grounds[level], goal, needed)
+            hopes[level] = max(entries)[0] if entries else needed
+            for score, *negated in entries:
                 template, y, x = (-value for value in negated)
                 (x0, y0, x1, y1), (across, down) = self._boxes[template].tolist(), scale
                 box = (x0 + x) * across, (y0 + y) * down, (x1 + x) * across, (y1 + y) * down
