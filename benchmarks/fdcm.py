@@ -9,7 +9,6 @@ first run installs openfdcm into build/openfdcm/.
 
 import argparse
 import importlib
-import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -21,6 +20,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from peers import installed
 from shapes import OVERLAPS, TOP, Found, load_set, print_heading, print_row
 from skimage.morphology import skeletonize
 
@@ -31,7 +31,6 @@ from pipeline.matcher.strokes import follow
 from pipeline.matcher.suppression import suppress
 from synth.images import read_image
 
-BUILD = Path(__file__).resolve().parents[1] / "build" / "openfdcm"
 SETTINGS = FindSettings()
 ASPECTS = SETTINGS.stretch ** np.linspace(-1, 1, 5)
 MOST_TURN = SETTINGS.rotation + 5  # Degrees: our outermost variants also fit half a step further.
@@ -64,10 +63,7 @@ PEERS = {
 
 
 def import_peer() -> Any:
-    if not BUILD.exists():
-        install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(BUILD)
-        subprocess.run([sys.executable, *install, "openfdcm==0.10.0"], check=True)
-    sys.path.append(str(BUILD))
+    sys.path.append(installed("openfdcm", "openfdcm==0.10.0"))
     return importlib.import_module("openfdcm")
 
 

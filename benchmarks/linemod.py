@@ -21,6 +21,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from dense_maps import Image, milliseconds
+from peers import installed
 
 from pipeline.evaluation.curves import within_first
 from pipeline.evaluation.labels import read_labels
@@ -213,15 +214,10 @@ def accuracy(data: Path, store: Path) -> None:
 
 def rerun_with_contrib() -> int:
     """Run this command again with opencv-contrib ahead of plain OpenCV; return its status."""
-    folder = BUILD / "opencv"
-    if str(folder) in sys.path:
+    folder = installed("linemod/opencv", CONTRIB)
+    if folder in sys.path:
         sys.exit(f"{folder} has no cv2.linemod. Delete it and run again.")
-    if not folder.exists():
-        install = "-m", "pip", "install", "--quiet", "--no-deps", "--target", str(folder), CONTRIB
-        subprocess.run([sys.executable, *install], check=True)
-    return subprocess.call(
-        [sys.executable, *sys.argv], env=os.environ | {"PYTHONPATH": str(folder)}
-    )
+    return subprocess.call([sys.executable, *sys.argv], env=os.environ | {"PYTHONPATH": folder})
 
 
 def main() -> None:

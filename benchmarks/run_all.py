@@ -28,6 +28,7 @@ def main() -> None:
         "datasets": [backgrounds, "--count", "20000", "--memory", "10000", "100000"],
         "accuracy": [args.data, HANDS],
         "interfaces": ["--full", "--detector", HANDS, "--exported", "2000", "--samples", "200"],
+        "landmarks": [args.data, HANDS],
     }
     for name in args.names or benchmarks:
         if HANDS in benchmarks[name]:

@@ -1,6 +1,6 @@
 # A scheduler, 32 workers, and a job that renders into a bucket.
 #
-# Build one image with `chamferlab[s3]` installed and put its name below. Then:
+# Build one image with `pip install ".[s3]"`, and put its name below. Then:
 #
 #     kubectl create secret generic chamferlab-s3 \
 #         --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...

@@ -244,12 +244,12 @@ class Scan:
                 'Drop that, or choose the measure "data".'
             )
         found = verifier.search(self.image, smallest=self.smallest)
-        labels = np.array([templates[index].label for index in found.template])
+        rows = np.flatnonzero(found.score >= floor)
+        labels = [templates[index].label for index in found.template[rows]]
         sure = min(verifier.threshold, floor) if top is None else verifier.threshold
         matches = []
-        for row in suppress(found.box, found.score, overlap, top, labels=labels, threshold=sure):
-            if found.score[row] < floor:
-                break
+        boxes, scores = found.box[rows], found.score[rows]
+        for row in rows[suppress(boxes, scores, overlap, top, labels=labels, threshold=sure)]:
             scale = float(found.scale[row])
             match = place_template(
                 templates,
