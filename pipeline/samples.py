@@ -186,7 +186,8 @@ class SampleSource:
     @property
     def _richest(self) -> list[Keypoints]:
         sets = [subject.model.keypoints for subject in self.studio.subjects]
-        return [one for one in sets if len(one.names) == max(len(other.names) for other in sets)]
+        most = max(len(one.names) for one in sets)
+        return [one for one in sets if len(one.names) == most]
 
     @cached_property
     def _stride(self) -> int:

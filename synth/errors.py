@@ -14,7 +14,7 @@ class InputError(ValueError):
 
 def without_passwords(text: str) -> str:
     """Return text whose URLs have lost their passwords, for a log or a store."""
-    return re.sub(r"(://[^/:@\s]*):[^/\s]*@", r"\1@", text)
+    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", text)
 
 
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:

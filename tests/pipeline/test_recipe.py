@@ -129,3 +129,5 @@ def test_a_password_is_used_but_never_stored(load):
     recipe = load('backgrounds = "https://me:p@ss@host:8443/a@b"', seed=1).reduced(0.5)
     assert recipe.backgrounds == "https://me:p@ss@host:8443/a@b"
     assert recipe.to_stored()["backgrounds"] == "https://me@host:8443/a@b"
+    spaced = load('backgrounds = "ftp://m e:two words@host/a"')
+    assert spaced.to_stored()["backgrounds"] == "ftp://m e@host/a"
